@@ -1,0 +1,152 @@
+/* Harmonium trains Restricted Boltzmann Machines, with the same result on every device.
+ *
+ * Errors.    A call that can fail returns an hm_status, and hm_last_error() explains it. The
+ *            library never prints and never exits.
+ * Ownership. A handle returned through the last argument belongs to the caller, who frees it with
+ *            the matching hm_*_free, which accepts NULL. After a failure the handle is NULL.
+ *            Arguments are not kept beyond the call unless its comment says so.
+ * Threads.   Different handles may be used from different threads at once, and so may one handle
+ *            that is only passed as const. */
+#ifndef HARMONIUM_H
+#define HARMONIUM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HM_API __attribute__((visibility("default")))
+
+/* ---- Errors and notes ---- */
+
+typedef enum hm_status {
+    HM_OK = 0,
+    HM_ERROR_USAGE = 1,    /* an unknown option, a bad value, or options that clash */
+    HM_ERROR_INPUT = 2,    /* data or a model that cannot be used */
+    HM_ERROR_IO = 3,       /* a file that cannot be read or written */
+    HM_ERROR_MEMORY = 4,   /* the job does not fit the host or the device */
+    HM_ERROR_DEVICE = 5,   /* no such device, or it failed */
+    HM_ERROR_DIVERGED = 6, /* training left the range of numbers */
+    HM_ERROR_MISMATCH = 7, /* a device differs from the reference */
+} hm_status;
+
+HM_API const char *hm_version(void);
+
+/* This thread's latest failure: place, cause and remedy. Valid until its next failure. */
+HM_API const char *hm_last_error(void);
+
+/* Sends this thread's notes, one line each, to `callback`. NULL, the default, drops them. */
+typedef void hm_note_callback(const char *note, void *context);
+HM_API void hm_set_note_callback(hm_note_callback *callback, void *context);
+
+/* ---- Options ---- */
+
+/* Named settings, as the command spells them without the dashes. */
+typedef struct hm_options hm_options;
+
+HM_API hm_status hm_options_create(hm_options **options);
+HM_API hm_status hm_options_set(hm_options *options, const char *name, const char *value);
+HM_API void hm_options_free(hm_options *options);
+
+/* ---- Data ---- */
+
+typedef struct hm_data hm_data;
+typedef struct hm_model hm_model;
+
+/* Reads a file, or standard input for "-". With a `model`, the data is read as its training data
+ * was and must have its width; without one, pass NULL. */
+HM_API hm_status hm_data_read(const char *path, const hm_options *options, const hm_model *model,
+                              hm_data **data);
+HM_API size_t hm_data_rows(const hm_data *data);
+HM_API size_t hm_data_columns(const hm_data *data);
+HM_API void hm_data_free(hm_data *data);
+
+/* ---- Models ---- */
+
+HM_API hm_status hm_model_load(const char *path, hm_model **model);
+/* Replaces `path` only once the whole model is on disk. */
+HM_API hm_status hm_model_save(const hm_model *model, const char *path);
+HM_API size_t hm_model_layers(const hm_model *model);
+/* Layers count from 0. One that does not exist has 0 units. */
+HM_API size_t hm_model_visible(const hm_model *model, size_t layer);
+HM_API size_t hm_model_hidden(const hm_model *model, size_t layer);
+HM_API void hm_model_free(hm_model *model);
+
+/* ---- Training ---- */
+
+typedef struct hm_trainer hm_trainer;
+
+/* Opens a device and prepares a new model on it. `data` must outlive the trainer. */
+HM_API hm_status hm_trainer_create(const hm_data *data, const hm_options *options,
+                                   hm_trainer **trainer);
+/* Makes at most `limit` further updates. It returns after about a tenth of a second, or after one
+ * update if that takes longer, so call it until done equals total. How the updates are split
+ * among calls does not change the result. */
+HM_API hm_status hm_trainer_advance(hm_trainer *trainer, uint64_t limit);
+HM_API uint64_t hm_trainer_updates_done(const hm_trainer *trainer);
+HM_API uint64_t hm_trainer_updates_total(const hm_trainer *trainer);
+HM_API uint64_t hm_trainer_updates_per_epoch(const hm_trainer *trainer);
+/* The mean free energy, under the model so far, of at most `limit` evenly spaced rows. */
+HM_API hm_status hm_trainer_free_energy(hm_trainer *trainer, const hm_data *data, size_t limit,
+                                        double *mean);
+/* A copy of the model so far. */
+HM_API hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model);
+/* Names of the device and the kernel family in use. The trainer owns them. */
+HM_API const char *hm_trainer_device(const hm_trainer *trainer);
+HM_API const char *hm_trainer_kernel(const hm_trainer *trainer);
+HM_API void hm_trainer_free(hm_trainer *trainer);
+
+/* ---- Using a model ---- */
+
+/* A model loaded onto a device. */
+typedef struct hm_engine hm_engine;
+
+/* `rows`, about how many rows will pass through it, guides the choice of device. */
+HM_API hm_status hm_engine_create(const hm_model *model, const hm_options *options, size_t rows,
+                                  hm_engine **engine);
+/* Writes the hidden probabilities of `count` rows from row `first` on, as [count][hidden]. */
+HM_API hm_status hm_engine_transform(hm_engine *engine, const hm_data *data, size_t first,
+                                     size_t count, float *probabilities);
+HM_API const char *hm_engine_device(const hm_engine *engine);
+HM_API const char *hm_engine_kernel(const hm_engine *engine);
+HM_API void hm_engine_free(hm_engine *engine);
+
+/* ---- Devices ---- */
+
+/* What hm_devices_list reports. Its strings last for the callback only. Fields may be added at the
+ * end. */
+typedef struct hm_device_info {
+    const char *id;      /* the value of the option "device" that selects it */
+    const char *name;    /* as its driver gives it */
+    const char *kind;    /* "cpu", "gpu" or "accelerator" */
+    const char *driver;  /* empty for the built-in back ends */
+    const char *kernels; /* its kernel families, separated by commas */
+    uint64_t memory;     /* bytes; 0 for the built-in back ends */
+} hm_device_info;
+
+typedef void hm_device_callback(const hm_device_info *device, void *context);
+HM_API hm_status hm_devices_list(hm_device_callback *callback, void *context);
+
+/* One comparison by hm_verify. Its strings last for the callback only. Fields may be added at the
+ * end. */
+typedef struct hm_verify_result {
+    const char *device;
+    const char *kernel;
+    const char *job;        /* the shape and the method */
+    const char *difference; /* the first stage and index that differ; NULL if none does */
+} hm_verify_result;
+
+/* Runs each kernel family of the chosen device beside the reference, on `data` with the training
+ * options given, or on generated shapes if it is NULL. Returns HM_ERROR_MISMATCH if any differs. */
+typedef void hm_verify_callback(const hm_verify_result *result, void *context);
+HM_API hm_status hm_verify(const hm_data *data, const hm_options *options,
+                           hm_verify_callback *callback, void *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,32 @@
+project('harmonium', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-ffp-contract=off', # a contracted multiply-add would change the model's bytes
+  '-D_GNU_SOURCE',
+  '-DHM_VERSION="@0@"'.format(meson.project_version()),
+  '-DCL_TARGET_OPENCL_VERSION=120',
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2',
+  language: 'c',
+)
+
+public_headers = include_directories('include')
+private_headers = include_directories('include', 'src', 'cl')
+
+jansson = dependency('jansson')
+library_dependencies = [
+  cc.find_library('m'),
+  dependency('OpenCL'),
+  dependency('threads'),
+  dependency('zlib'),
+  jansson,
+]
+
+subdir('src')
+subdir('tests')

@@ -1,0 +1,169 @@
+/* The one interface between the algorithms and the devices.
+ *
+ * Buffers have the same layout on every back end, so any two can be compared byte by byte. A
+ * side's `stride` is its units rounded up to HM_PADDING. Padding units hold 0 in every buffer and
+ * keep it. Chains come in lanes of 8: an operation on `rows` chains reads and writes only their
+ * lanes, and writes 0 for the chains that fill up the last.
+ *
+ * Operations return nothing and may run later, in order. The first failure is kept in `status`,
+ * turns later operations into no-ops, and is returned by hm_finish and hm_read. */
+#ifndef HM_BACKEND_BACKEND_H
+#define HM_BACKEND_BACKEND_H
+
+#include "base/options.h"
+#include "update.h"
+
+enum { HM_PADDING = 64 };
+
+static inline size_t hm_ceil_div(size_t count, size_t group)
+{
+    return (count + group - 1) / group;
+}
+
+static inline size_t hm_round_up(size_t count, size_t multiple)
+{
+    return hm_ceil_div(count, multiple) * multiple;
+}
+
+static inline uint32_t hm_lanes(uint32_t rows)
+{
+    return (uint32_t)hm_ceil_div(rows, HM_LANE);
+}
+
+/* Device memory. An optional buffer that is left out has a NULL handle. */
+typedef struct {
+    void *handle;
+    size_t size;
+    bool borrowed; /* the handle is the caller's own memory: see `share` */
+} hm_buffer;
+
+/* An RBM on a device. */
+typedef struct {
+    uint32_t units[2], stride[2]; /* by side */
+    float step;                   /* of the grid, a power of two */
+    hm_buffer weights;            /* float [visible stride][hidden stride], the masters */
+    hm_buffer velocities;         /* the same shape; for training only */
+    hm_buffer grid;               /* int16, the same shape: weights / step, rounded */
+    hm_buffer sides[2];           /* float [HM_UNIT_ROWS][stride] */
+    hm_buffer derived;            /* what the back end keeps beside the grid, in its own layout */
+} hm_rbm;
+
+/* One side's units in a set of chains. */
+typedef struct {
+    hm_buffer states;        /* uint8 [lane][stride]; bit c is chain 8 * lane + c */
+    hm_buffer probabilities; /* uint8 [lane][stride][8] */
+    hm_buffer generators;    /* uint32 [lane][4][stride] */
+    uint32_t first_lane;     /* where the states start, if several batches share the buffer */
+} hm_units;
+
+/* Samples side `target` given the other. Each generator of a lane in use draws 8 times. */
+typedef struct {
+    int target;
+    uint32_t rows;
+    const hm_units *from, *to;
+    bool probabilities; /* write them too */
+    hm_buffer sums;     /* optional: int64 [lane][stride][8], the inputs in grid steps */
+} hm_activation;
+
+/* Multiplies rows of levels by the grid. Outputs are [rows][units], without padding. */
+typedef struct {
+    int target;
+    uint32_t rows;
+    hm_buffer levels;        /* uint16 [rows][the other side's stride] */
+    hm_buffer sums;          /* optional: int64 */
+    hm_buffer probabilities; /* optional: float */
+} hm_projection;
+
+/* Shuffles and samples the batches of `count` updates. */
+typedef struct {
+    hm_buffer cells; /* of an hm_data */
+    uint32_t columns, depth, row_bytes;
+    hm_order order;
+    uint64_t first_update;
+    uint32_t count, stride;
+    hm_buffer states; /* uint8 [count][lanes of a full batch][stride] */
+} hm_gathering;
+
+/* Where an update's statistics come from: visible states and hidden probabilities. */
+typedef struct {
+    const hm_units *visible, *hidden;
+} hm_phase;
+
+typedef struct {
+    hm_buffer pairs;    /* int32 [phase][visible stride][hidden stride]: sums of bit * byte */
+    hm_buffer sides[2]; /* hm_unit_statistics [stride] */
+} hm_statistics;
+
+/* Several whole updates, exactly as hm_contrastive_divergence makes one. */
+typedef struct {
+    const hm_rbm *rbm;
+    hm_units batches; /* as gathered */
+    uint32_t batch_lanes;
+    hm_units data_hidden, chain[2];
+    uint32_t k;
+    bool persistent;
+    const hm_step *steps;
+    uint32_t count;
+} hm_run;
+
+typedef struct hm_backend hm_backend;
+
+typedef struct {
+    /* Memory. `allocate` zeroes it. `share` offers host memory that will not change, which the
+     * back end copies or borrows. `what` names the buffer in errors. */
+    hm_buffer (*allocate)(hm_backend *, size_t size, const char *what);
+    hm_buffer (*share)(hm_backend *, const void *memory, size_t size, const char *what);
+    void (*release)(hm_backend *, hm_buffer);
+    void (*write)(hm_backend *, hm_buffer to, const void *from, size_t size);
+    void (*read)(hm_backend *, void *to, hm_buffer from, size_t size);
+    void (*copy)(hm_backend *, hm_buffer to, hm_buffer from);
+
+    /* Waits for all operations. Returns and clears their events: HM_OUTGROWN if a weight left the
+     * grid, which is then undefined until the next `quantize`; HM_TIMED_OUT if `train` gave up
+     * and left everything that it writes undefined. */
+    uint32_t (*finish)(hm_backend *);
+    void (*close)(hm_backend *);
+
+    void (*quantize)(hm_backend *, const hm_rbm *); /* weights to grid and derived */
+    void (*gather)(hm_backend *, const hm_gathering *);
+    void (*activate)(hm_backend *, const hm_rbm *, const hm_activation *);
+    void (*project)(hm_backend *, const hm_rbm *, const hm_projection *);
+    void (*tally)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
+    void (*update)(hm_backend *, const hm_rbm *, hm_step, const hm_statistics *);
+
+    /* Optional: the size of hm_rbm.derived. */
+    size_t (*derived_size)(hm_backend *, const hm_rbm *);
+    /* Optional: `tally` and `update` in one pass, which never stores the pairs. */
+    void (*learn)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
+    /* Optional: a whole run at once, or false if it does not suit. Of the units it need only
+     * leave the generators and the chains' hidden states. */
+    bool (*train)(hm_backend *, const hm_run *);
+} hm_backend_ops;
+
+struct hm_backend {
+    const hm_backend_ops *ops;
+    hm_status status;
+    char device[128];
+    const char *kernel;
+    bool queued; /* `finish` is costly, so call it after many updates rather than each */
+};
+
+/* What a back end will be asked to do, to choose one that suits. */
+typedef struct {
+    uint32_t visible, hidden;
+    uint32_t rows;   /* in one operation */
+    double products; /* rows multiplied by the weights, over the whole job */
+} hm_job;
+
+/* Opens what the options "device" and "kernel" ask for. */
+hm_status hm_backend_open(const hm_options *options, hm_job job, hm_backend **backend);
+hm_status hm_reference_open(hm_backend **backend);
+void hm_backend_close(hm_backend *backend);
+
+hm_buffer hm_buffer_allocate(hm_backend *backend, size_t size, const char *what);
+/* Accepts a buffer that was never allocated, and leaves one. */
+void hm_buffer_release(hm_backend *backend, hm_buffer *buffer);
+hm_status hm_read(hm_backend *backend, void *to, hm_buffer from, size_t size);
+hm_status hm_finish(hm_backend *backend, uint32_t *events);
+
+#endif

@@ -1,0 +1,60 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MESSAGE_SIZE = 8192 }; /* room for the start of a compiler's log */
+
+static _Thread_local char last_error[MESSAGE_SIZE];
+static _Thread_local hm_note_callback *note_callback;
+static _Thread_local void *note_context;
+
+const char *hm_version(void)
+{
+    return HM_VERSION;
+}
+
+const char *hm_last_error(void)
+{
+    return last_error;
+}
+
+void hm_set_error(const char *format, ...)
+{
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    memcpy(last_error, message, strlen(message) + 1);
+}
+
+void hm_set_note_callback(hm_note_callback *callback, void *context)
+{
+    note_callback = callback;
+    note_context = context;
+}
+
+void hm_note(const char *format, ...)
+{
+    if (!note_callback)
+        return;
+    char note[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    note_callback(note, note_context);
+}
+
+void *hm_allocate(size_t count, size_t size, const char *what)
+{
+    void *memory = calloc(count ? count : 1, size ? size : 1);
+    if (!memory)
+        hm_set_error("out of memory: %s would take %.1f MB; free some memory or make the job "
+                     "smaller",
+                     what, (double)count * (double)size / 1e6);
+    return memory;
+}

@@ -1,0 +1,47 @@
+/* The values behind hm_options. A plain struct: copy it by assignment. */
+#ifndef HM_BASE_OPTIONS_H
+#define HM_BASE_OPTIONS_H
+
+#include "harmonium.h"
+
+enum {
+    HM_MAX_UNITS = 1 << 20,  /* in a layer */
+    HM_MAX_CHAINS = 1 << 20, /* and rows in a batch: their statistics fit 32 bits */
+    HM_MAX_ROWS = INT32_MAX,
+};
+
+typedef enum { HM_METHOD_CD, HM_METHOD_PCD } hm_method;
+typedef enum { HM_SCHEDULE_CONSTANT, HM_SCHEDULE_LINEAR, HM_SCHEDULE_COSINE } hm_schedule;
+typedef enum { HM_KERNEL_AUTO, HM_KERNEL_REDUCE, HM_KERNEL_TILED, HM_KERNEL_TENSOR } hm_kernel;
+
+typedef struct {
+    enum { HM_DEVICE_AUTO, HM_DEVICE_REFERENCE, HM_DEVICE_GPU, HM_DEVICE_OPENCL } kind;
+    int index; /* N of opencl:N, or -1 for the best one */
+} hm_device_choice;
+
+struct hm_options {
+    /* Training: these shape the model. */
+    uint32_t hidden;
+    uint32_t epochs;
+    uint64_t updates; /* 0: as many as the epochs take */
+    uint32_t batch;
+    uint32_t chains; /* 0: as many as a batch has rows */
+    uint32_t k;
+    uint64_t seed;
+    hm_method method;
+    hm_schedule schedule;
+    double rate, momentum, decay;
+    bool centering;
+
+    /* Reading data: a model remembers these. NAN where not given. */
+    double scale, threshold;
+
+    /* Where to run: these never change a result. */
+    hm_device_choice device;
+    hm_kernel kernel;
+};
+
+/* Every option at its default. */
+hm_options hm_default_options(void);
+
+#endif

@@ -1,0 +1,18 @@
+# Each folder adds its own files.
+library_sources = []
+subdir('base')
+subdir('data')
+subdir('model')
+
+libharmonium = static_library('harmonium', library_sources,
+  include_directories: private_headers,
+  dependencies: library_dependencies,
+  gnu_symbol_visibility: 'hidden',
+)
+
+# The library with its private headers, for the tests.
+harmonium_internal = declare_dependency(
+  link_with: libharmonium,
+  include_directories: private_headers,
+  dependencies: library_dependencies,
+)

@@ -1,0 +1,63 @@
+#include "model/model.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+static hm_status add_layer(hm_model *model, uint32_t visible, uint32_t hidden)
+{
+    model->layers = hm_allocate(1, sizeof *model->layers, "a model");
+    if (!model->layers)
+        return HM_ERROR_MEMORY;
+    hm_layer *layer = &model->layers[model->layer_count++];
+    *layer = (hm_layer){
+        .visible = visible,
+        .hidden = hidden,
+        .weight = hm_allocate((size_t)visible * hidden, sizeof(float), "the weights"),
+        .visible_bias = hm_allocate(visible, sizeof(float), "the visible biases"),
+        .hidden_bias = hm_allocate(hidden, sizeof(float), "the hidden biases"),
+    };
+    return layer->weight && layer->visible_bias && layer->hidden_bias ? HM_OK : HM_ERROR_MEMORY;
+}
+
+hm_status hm_model_create(uint32_t visible, uint32_t hidden, hm_model **model)
+{
+    *model = hm_allocate(1, sizeof **model, "a model");
+    if (!*model)
+        return HM_ERROR_MEMORY;
+    (*model)->options = hm_default_options();
+    const hm_status status = add_layer(*model, visible, hidden);
+    if (status != HM_OK) {
+        hm_model_free(*model);
+        *model = NULL;
+    }
+    return status;
+}
+
+size_t hm_model_layers(const hm_model *model)
+{
+    return model->layer_count;
+}
+
+size_t hm_model_visible(const hm_model *model, size_t layer)
+{
+    return layer < model->layer_count ? model->layers[layer].visible : 0;
+}
+
+size_t hm_model_hidden(const hm_model *model, size_t layer)
+{
+    return layer < model->layer_count ? model->layers[layer].hidden : 0;
+}
+
+void hm_model_free(hm_model *model)
+{
+    if (!model)
+        return;
+    for (size_t i = 0; i < model->layer_count; i++) {
+        free(model->layers[i].weight);
+        free(model->layers[i].visible_bias);
+        free(model->layers[i].hidden_bias);
+    }
+    free(model->layers);
+    free(model);
+}

@@ -1,0 +1,22 @@
+/* A model on the host, as its file holds it. */
+#ifndef HM_MODEL_MODEL_H
+#define HM_MODEL_MODEL_H
+
+#include "base/options.h"
+
+typedef struct {
+    uint32_t visible, hidden;
+    float *weight; /* [hidden][visible] */
+    float *visible_bias, *hidden_bias;
+} hm_layer;
+
+struct hm_model {
+    size_t layer_count;
+    hm_layer *layers;
+    hm_options options; /* that it was trained with, derived values filled in */
+};
+
+/* One layer with all parameters 0, and default options. */
+hm_status hm_model_create(uint32_t visible, uint32_t hidden, hm_model **model);
+
+#endif

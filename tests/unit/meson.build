@@ -1,0 +1,14 @@
+# Each file is one Check program.
+suites = [
+]
+
+check = dependency('check', required: false, disabler: true)
+support = static_library('support', 'main.c', dependencies: [harmonium_internal, check])
+
+foreach name : suites
+  program = executable('test_' + name, 'test_' + name + '.c',
+    link_with: support,
+    dependencies: [harmonium_internal, check],
+  )
+  test(name, program, suite: 'unit', protocol: 'tap', timeout: 600)
+endforeach
