@@ -3,6 +3,9 @@ library_sources = []
 subdir('base')
 subdir('data')
 subdir('model')
+subdir('backend')
+subdir('infer')
+subdir('train')
 
 libharmonium = static_library('harmonium', library_sources,
   include_directories: private_headers,

@@ -1,0 +1,1 @@
+library_sources += files('backend.c', 'host.c', 'rbm.c', 'reference.c', 'select.c')

@@ -1,0 +1,157 @@
+#include "backend/rbm.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+/* Transposing in strips this wide keeps both matrices in the cache. */
+enum { STRIP = 16 };
+
+static size_t padded_weights(const hm_rbm *rbm)
+{
+    return (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN];
+}
+
+static size_t strip_end(size_t first, size_t count)
+{
+    return first + STRIP < count ? first + STRIP : count;
+}
+
+static hm_status write_weights(hm_backend *backend, const hm_rbm *rbm, const hm_layer *layer)
+{
+    float *masters = hm_allocate(padded_weights(rbm), sizeof *masters, "the weights");
+    if (!masters)
+        return HM_ERROR_MEMORY;
+    for (size_t first = 0; first < layer->hidden; first += STRIP)
+        for (size_t v = 0; v < layer->visible; v++)
+            for (size_t h = first; h < strip_end(first, layer->hidden); h++)
+                masters[v * rbm->stride[HM_HIDDEN] + h] = layer->weight[h * layer->visible + v];
+    backend->ops->write(backend, rbm->weights, masters, rbm->weights.size);
+    free(masters);
+    return backend->status;
+}
+
+hm_status hm_rbm_create(hm_backend *backend, const hm_layer *layer, bool training, hm_rbm *rbm)
+{
+    *rbm = (hm_rbm){.units = {layer->visible, layer->hidden}, .step = HM_FIRST_STEP};
+    const float *biases[2] = {layer->visible_bias, layer->hidden_bias};
+    for (int side = 0; side < 2; side++) {
+        rbm->stride[side] = (uint32_t)hm_round_up(rbm->units[side], HM_PADDING);
+        rbm->sides[side] = hm_buffer_allocate(
+            backend, sizeof(float) * HM_UNIT_ROWS * rbm->stride[side], "the biases");
+        backend->ops->write(backend, rbm->sides[side], biases[side],
+                            rbm->units[side] * sizeof(float));
+    }
+    const size_t count = padded_weights(rbm);
+    rbm->weights = hm_buffer_allocate(backend, count * sizeof(float), "the weights");
+    rbm->grid = hm_buffer_allocate(backend, count * sizeof(int16_t), "the rounded weights");
+    if (training)
+        rbm->velocities = hm_buffer_allocate(backend, count * sizeof(float), "the velocities");
+    if (backend->ops->derived_size)
+        rbm->derived = hm_buffer_allocate(backend, backend->ops->derived_size(backend, rbm),
+                                          "the packed weights");
+    HM_TRY(backend->status);
+    HM_TRY(write_weights(backend, rbm, layer));
+    return hm_rbm_fit_grid(backend, rbm);
+}
+
+hm_status hm_rbm_fit_grid(hm_backend *backend, hm_rbm *rbm)
+{
+    for (;;) {
+        uint32_t events = 0;
+        backend->ops->quantize(backend, rbm);
+        HM_TRY(hm_finish(backend, &events));
+        if (!(events & HM_OUTGROWN))
+            return HM_OK;
+        if (rbm->step >= HM_LAST_STEP)
+            return HM_FAIL(HM_ERROR_DIVERGED, "a weight is beyond the limit of %.0f",
+                           HM_GRID_LIMIT * (double)HM_LAST_STEP);
+        rbm->step *= 2;
+    }
+}
+
+hm_status hm_rbm_read(hm_backend *backend, const hm_rbm *rbm, hm_layer *layer)
+{
+    int16_t *grid = hm_allocate(padded_weights(rbm), sizeof *grid, "the weights");
+    if (!grid)
+        return HM_ERROR_MEMORY;
+    hm_read(backend, grid, rbm->grid, rbm->grid.size);
+    for (size_t first = 0; first < layer->visible; first += STRIP)
+        for (size_t h = 0; h < layer->hidden; h++)
+            for (size_t v = first; v < strip_end(first, layer->visible); v++)
+                layer->weight[h * layer->visible + v] =
+                    (float)grid[v * rbm->stride[HM_HIDDEN] + h] * rbm->step;
+    free(grid);
+    hm_read(backend, layer->visible_bias, rbm->sides[HM_VISIBLE], layer->visible * sizeof(float));
+    hm_read(backend, layer->hidden_bias, rbm->sides[HM_HIDDEN], layer->hidden * sizeof(float));
+    return backend->status;
+}
+
+void hm_rbm_release(hm_backend *backend, hm_rbm *rbm)
+{
+    hm_buffer_release(backend, &rbm->weights);
+    hm_buffer_release(backend, &rbm->velocities);
+    hm_buffer_release(backend, &rbm->grid);
+    hm_buffer_release(backend, &rbm->sides[HM_VISIBLE]);
+    hm_buffer_release(backend, &rbm->sides[HM_HIDDEN]);
+    hm_buffer_release(backend, &rbm->derived);
+}
+
+static hm_generator seed_generator(uint64_t key, uint32_t unit, uint32_t lane)
+{
+    /* hm_hash is one-to-one in its number, so at most one of the two halves is 0. */
+    const uint64_t own = hm_hash(hm_hash(key, unit), lane);
+    const uint64_t first = hm_hash(own, 0);
+    const uint64_t second = hm_hash(own, 1);
+    return (hm_generator){(uint32_t)first, first >> 32, (uint32_t)second, second >> 32};
+}
+
+void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t rows, uint64_t key,
+                     hm_units *units)
+{
+    const size_t stride = rbm->stride[side];
+    const size_t cells = hm_lanes(rows) * stride;
+    *units = (hm_units){0};
+    units->states = hm_buffer_allocate(backend, cells, "the chains' states");
+    units->probabilities = hm_buffer_allocate(backend, cells * HM_LANE, "the probabilities");
+    units->generators = hm_buffer_allocate(backend, cells * sizeof(hm_generator), "the generators");
+    if (backend->status != HM_OK)
+        return;
+    uint32_t *words = hm_allocate(cells, sizeof(hm_generator), "the generators");
+    if (!words) {
+        backend->status = HM_ERROR_MEMORY;
+        return;
+    }
+    for (uint32_t lane = 0; lane < hm_lanes(rows); lane++)
+        for (uint32_t unit = 0; unit < rbm->units[side]; unit++)
+            hm_store_generator(words + 4 * stride * lane + unit, stride,
+                               seed_generator(key, unit, lane));
+    backend->ops->write(backend, units->generators, words, units->generators.size);
+    free(words);
+}
+
+void hm_units_release(hm_backend *backend, hm_units *units)
+{
+    hm_buffer_release(backend, &units->states);
+    hm_buffer_release(backend, &units->probabilities);
+    hm_buffer_release(backend, &units->generators);
+}
+
+void hm_statistics_create(hm_backend *backend, const hm_rbm *rbm, bool pairs,
+                          hm_statistics *statistics)
+{
+    *statistics = (hm_statistics){0};
+    if (pairs)
+        statistics->pairs = hm_buffer_allocate(backend, 2 * padded_weights(rbm) * sizeof(int32_t),
+                                               "the statistics");
+    for (int side = 0; side < 2; side++)
+        statistics->sides[side] = hm_buffer_allocate(
+            backend, rbm->stride[side] * sizeof(hm_unit_statistics), "the statistics");
+}
+
+void hm_statistics_release(hm_backend *backend, hm_statistics *statistics)
+{
+    hm_buffer_release(backend, &statistics->pairs);
+    hm_buffer_release(backend, &statistics->sides[HM_VISIBLE]);
+    hm_buffer_release(backend, &statistics->sides[HM_HIDDEN]);
+}

@@ -1,0 +1,20 @@
+/* What an RBM says of given rows. A row's result does not depend on the rows around it. */
+#ifndef HM_INFER_ROWS_H
+#define HM_INFER_ROWS_H
+
+#include "backend/backend.h"
+
+/* Rows first, first + spacing, and so on. */
+typedef struct {
+    const hm_data *data;
+    size_t first, count, spacing;
+} hm_rows;
+
+/* Writes P(hidden = 1 | row) as [count][hidden]. */
+hm_status hm_hidden_probabilities(hm_backend *backend, const hm_rbm *rbm, hm_rows rows,
+                                  float *probabilities);
+
+/* Writes F(v) = -visible_bias . v - sum over the hidden units of softplus(input). */
+hm_status hm_free_energies(hm_backend *backend, const hm_rbm *rbm, hm_rows rows, double *energies);
+
+#endif

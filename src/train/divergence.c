@@ -1,0 +1,39 @@
+#include "train/divergence.h"
+
+static void sample(hm_backend *backend, const hm_rbm *rbm, int target, uint32_t rows,
+                   const hm_units *from, const hm_units *to, bool probabilities)
+{
+    const hm_activation job = {
+        .target = target, .rows = rows, .from = from, .to = to, .probabilities = probabilities};
+    backend->ops->activate(backend, rbm, &job);
+}
+
+void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t index,
+                               const hm_statistics *statistics)
+{
+    const hm_rbm *rbm = run->rbm;
+    const hm_step step = run->steps[index];
+    const hm_units batch = {.states = run->batches.states, .first_lane = index * run->batch_lanes};
+    const hm_units *visible = &run->chain[HM_VISIBLE];
+    const hm_units *hidden = &run->chain[HM_HIDDEN];
+
+    /* Positive phase: the hidden units, given the data. */
+    sample(backend, rbm, HM_HIDDEN, step.rows[HM_POSITIVE], &batch, &run->data_hidden, true);
+
+    /* Negative phase: k Gibbs sweeps, from the data (CD) or from where the chains stopped (PCD). */
+    const hm_units *start = run->persistent ? hidden : &run->data_hidden;
+    for (uint32_t sweep = 1; sweep <= run->k; sweep++) {
+        const uint32_t chains = step.rows[HM_NEGATIVE];
+        sample(backend, rbm, HM_VISIBLE, chains, sweep == 1 ? start : hidden, visible, false);
+        sample(backend, rbm, HM_HIDDEN, chains, visible, hidden, sweep == run->k);
+    }
+
+    /* The gradient is <v h'> over the data less <v h'> over the chains. */
+    const hm_phase phases[2] = {{&batch, &run->data_hidden}, {visible, hidden}};
+    if (backend->ops->learn) {
+        backend->ops->learn(backend, rbm, phases, step, statistics);
+    } else {
+        backend->ops->tally(backend, rbm, phases, step, statistics);
+        backend->ops->update(backend, rbm, step, statistics);
+    }
+}

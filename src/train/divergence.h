@@ -1,0 +1,11 @@
+/* Contrastive divergence, above the back ends. */
+#ifndef HM_TRAIN_DIVERGENCE_H
+#define HM_TRAIN_DIVERGENCE_H
+
+#include "backend/backend.h"
+
+/* Makes update `index` of a run from the back end's primitives. */
+void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t index,
+                               const hm_statistics *statistics);
+
+#endif

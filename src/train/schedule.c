@@ -1,0 +1,43 @@
+#include "train/schedule.h"
+
+/* cos(x) for |x| <= pi/2, by its series: libm's last bit differs between systems. */
+static double cosine(double x)
+{
+    double sum = 1;
+    for (int n = 20; n > 0; n -= 2)
+        sum = 1 - sum * x * x / (n * (n - 1));
+    return sum;
+}
+
+/* The share of the full rate that is left when `progress` of the training is done. */
+static double rate_factor(hm_schedule schedule, double progress)
+{
+    if (schedule == HM_SCHEDULE_LINEAR)
+        return 1 - progress;
+    if (schedule == HM_SCHEDULE_COSINE) {
+        const double root = cosine(progress * M_PI_2); /* (1 + cos 2x) / 2 = cos^2 x */
+        return root * root;
+    }
+    return 1;
+}
+
+/* Devices may treat denormals as 0, so settings that small are 0 everywhere. */
+static float to_float(double setting)
+{
+    return setting < HM_TINY ? 0.F : (float)setting;
+}
+
+hm_step hm_scheduled_step(const hm_options *options, hm_order order, uint64_t update)
+{
+    const double progress = (double)update / (double)options->updates;
+    const uint32_t rows = hm_batch_rows(order, update);
+    const uint32_t chains = options->method == HM_METHOD_PCD ? options->chains : rows;
+    return (hm_step){
+        .rate = to_float(options->rate * rate_factor(options->schedule, progress)),
+        .momentum = to_float(options->momentum),
+        .decay = to_float(options->decay),
+        .centering = options->centering,
+        .rows = {rows, chains},
+        .per_row = {1.F / (float)rows, 1.F / (float)chains},
+    };
+}

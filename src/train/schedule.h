@@ -1,0 +1,10 @@
+/* The settings of each update. */
+#ifndef HM_TRAIN_SCHEDULE_H
+#define HM_TRAIN_SCHEDULE_H
+
+#include "backend/backend.h"
+
+/* `options` has its updates and, for PCD, its chains filled in. Updates count from 0. */
+hm_step hm_scheduled_step(const hm_options *options, hm_order order, uint64_t update);
+
+#endif

@@ -1,0 +1,69 @@
+#include "train/start.h"
+
+#include "base/error.h"
+#include "data/data.h"
+
+#include <stdlib.h>
+
+/* Nearly normal with deviation 0.01: four 16-bit uniforms have deviation 65536 / sqrt(3). */
+static float random_weight(uint64_t key, size_t index)
+{
+    const uint64_t bits = hm_hash(key, index);
+    int32_t sum = -2 * 0xffff;
+    for (int shift = 0; shift < 64; shift += 16)
+        sum += (int32_t)(bits >> shift & 0xffff);
+    return (float)sum * (.01F * 1.7320508F / 65536);
+}
+
+/* The log-odds of a column's mean, with one more row of each value so that it is finite. */
+static float log_odds(uint64_t level_sum, uint32_t rows)
+{
+    const double ones = (double)level_sum / HM_LEVEL_ONE;
+    return hm_log((float)((ones + 1) / (rows - ones + 1)));
+}
+
+/* Sets the means, whose rounded values are the centering offsets. */
+static hm_status write_means(hm_backend *backend, const hm_rbm *rbm, int side, const uint64_t *sums,
+                             uint32_t rows)
+{
+    const hm_buffer buffer = rbm->sides[side];
+    float *parameters = hm_allocate(buffer.size, 1, "the offsets");
+    if (!parameters)
+        return HM_ERROR_MEMORY;
+    hm_read(backend, parameters, buffer, buffer.size);
+    float *means = parameters + (size_t)HM_MEAN * rbm->stride[side];
+    for (uint32_t unit = 0; unit < rbm->units[side]; unit++)
+        means[unit] = side == HM_HIDDEN ? .5F : (float)((double)sums[unit] / HM_LEVEL_ONE / rows);
+    backend->ops->write(backend, buffer, parameters, buffer.size);
+    free(parameters);
+    return backend->status;
+}
+
+static hm_status start_from(hm_backend *backend, const hm_data *data, const hm_options *options,
+                            hm_layer *layer, uint64_t *sums, hm_rbm *rbm)
+{
+    const uint64_t key = hm_stream_key(options->seed, 0, HM_STREAM_WEIGHTS);
+    for (size_t i = 0; i < (size_t)layer->visible * layer->hidden; i++)
+        layer->weight[i] = random_weight(key, i);
+    hm_data_column_sums(data, sums);
+    for (uint32_t unit = 0; unit < layer->visible; unit++)
+        layer->visible_bias[unit] = log_odds(sums[unit], data->rows);
+
+    HM_TRY(hm_rbm_create(backend, layer, true, rbm));
+    for (int side = 0; side < 2 && options->centering; side++)
+        HM_TRY(write_means(backend, rbm, side, sums, data->rows));
+    return HM_OK;
+}
+
+hm_status hm_start_rbm(hm_backend *backend, const hm_data *data, const hm_options *options,
+                       hm_rbm *rbm)
+{
+    hm_model *model = NULL;
+    HM_TRY(hm_model_create(data->columns, options->hidden, &model));
+    uint64_t *sums = hm_allocate(data->columns, sizeof *sums, "the columns' sums");
+    const hm_status status =
+        sums ? start_from(backend, data, options, model->layers, sums, rbm) : HM_ERROR_MEMORY;
+    free(sums);
+    hm_model_free(model);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* Where training starts. */
+#ifndef HM_TRAIN_START_H
+#define HM_TRAIN_START_H
+
+#include "backend/rbm.h"
+
+/* Creates an RBM for `data`: small random weights, visible biases that fit the columns' means, and
+ * centering offsets. hm_rbm_release must follow. */
+hm_status hm_start_rbm(hm_backend *backend, const hm_data *data, const hm_options *options,
+                       hm_rbm *rbm);
+
+#endif

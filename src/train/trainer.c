@@ -1,0 +1,223 @@
+/* Sets a training up and takes it down. advance.c runs it. */
+#include "train/trainer.h"
+
+#include "base/error.h"
+#include "data/data.h"
+#include "infer/rows.h"
+#include "train/start.h"
+
+#include <stdlib.h>
+
+/* Bounds on one run's batches, which are gathered ahead. */
+enum { MAX_RUN_UPDATES = 8192, MAX_RUN_BYTES = 64 << 20 };
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static hm_options resolve_options(const hm_data *data, const hm_options *given)
+{
+    hm_options options = *given;
+    if (options.method == HM_METHOD_PCD && !options.chains)
+        options.chains = options.batch;
+    if (!options.updates)
+        options.updates = options.epochs * hm_ceil_div(data->rows, options.batch);
+    return options;
+}
+
+void hm_trainer_state(const hm_trainer *trainer, hm_named_buffer state[HM_STATE_BUFFERS])
+{
+    const hm_rbm *rbm = &trainer->rbm;
+    const hm_run *run = &trainer->run;
+    const hm_named_buffer buffers[HM_STATE_BUFFERS] = {
+        {"data hidden generators", run->data_hidden.generators},
+        {"chain visible generators", run->chain[HM_VISIBLE].generators},
+        {"chain hidden generators", run->chain[HM_HIDDEN].generators},
+        {"chain hidden states", run->chain[HM_HIDDEN].states},
+        {"visible biases", rbm->sides[HM_VISIBLE]},
+        {"hidden biases", rbm->sides[HM_HIDDEN]},
+        {"velocities", rbm->velocities},
+        {"weights", rbm->weights},
+    };
+    memcpy(state, buffers, sizeof buffers);
+}
+
+static void create_batches(hm_trainer *trainer, const hm_data *data)
+{
+    hm_backend *backend = trainer->backend;
+    const hm_options *options = &trainer->options;
+    const hm_order order = {
+        .shuffle_key = hm_stream_key(options->seed, 0, HM_STREAM_SHUFFLE),
+        .sample_key = hm_stream_key(options->seed, 0, HM_STREAM_DATA_VISIBLE),
+        .rows = data->rows,
+        .batch = (uint32_t)smaller(options->batch, data->rows),
+    };
+    const uint32_t stride = trainer->rbm.stride[HM_VISIBLE];
+    const size_t batch_size = (size_t)hm_lanes(order.batch) * stride;
+    const uint64_t most = backend->queued ? smaller(options->updates, MAX_RUN_UPDATES) : 1;
+    trainer->capacity = (uint32_t)smaller(most, hm_ceil_div(MAX_RUN_BYTES, batch_size));
+    trainer->gathering = (hm_gathering){
+        .cells =
+            backend->ops->share(backend, data->cells, data->rows * data->row_bytes, "the data"),
+        .columns = data->columns,
+        .depth = data->depth,
+        .row_bytes = (uint32_t)data->row_bytes,
+        .order = order,
+        .stride = stride,
+        .states = hm_buffer_allocate(backend, trainer->capacity * batch_size, "the batches"),
+    };
+}
+
+static void create_chains(hm_trainer *trainer)
+{
+    hm_backend *backend = trainer->backend;
+    const hm_options *options = &trainer->options;
+    const hm_rbm *rbm = &trainer->rbm;
+    const uint32_t rows = trainer->gathering.order.batch;
+    hm_run *run = &trainer->run;
+    *run = (hm_run){.rbm = rbm,
+                    .batches = {.states = trainer->gathering.states},
+                    .batch_lanes = hm_lanes(rows),
+                    .k = options->k,
+                    .persistent = options->method == HM_METHOD_PCD};
+    const uint32_t chains = run->persistent ? options->chains : rows;
+    const uint64_t seed = options->seed;
+    hm_units_create(backend, rbm, HM_HIDDEN, rows, hm_stream_key(seed, 0, HM_STREAM_DATA_HIDDEN),
+                    &run->data_hidden);
+    hm_units_create(backend, rbm, HM_VISIBLE, chains,
+                    hm_stream_key(seed, 0, HM_STREAM_CHAIN_VISIBLE), &run->chain[HM_VISIBLE]);
+    hm_units_create(backend, rbm, HM_HIDDEN, chains, hm_stream_key(seed, 0, HM_STREAM_CHAIN_HIDDEN),
+                    &run->chain[HM_HIDDEN]);
+}
+
+hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_data *data,
+                          const hm_options *options)
+{
+    *trainer = (hm_trainer){.backend = backend,
+                            .options = resolve_options(data, options),
+                            .run_length = 1,
+                            .fused = backend->ops->train != NULL};
+    HM_TRY(hm_start_rbm(backend, data, &trainer->options, &trainer->rbm));
+    create_batches(trainer, data);
+    create_chains(trainer);
+    hm_statistics_create(backend, &trainer->rbm, !backend->ops->learn, &trainer->statistics);
+    hm_named_buffer state[HM_STATE_BUFFERS];
+    hm_trainer_state(trainer, state);
+    for (int i = 0; i < HM_STATE_BUFFERS && backend->queued; i++)
+        trainer->snapshot[i] = hm_buffer_allocate(backend, state[i].buffer.size, "the snapshot");
+    HM_TRY(backend->status);
+    trainer->steps = hm_allocate(trainer->capacity, sizeof *trainer->steps, "the schedule");
+    return trainer->steps ? HM_OK : HM_ERROR_MEMORY;
+}
+
+void hm_trainer_release(hm_trainer *trainer)
+{
+    hm_backend *backend = trainer->backend;
+    for (int i = 0; i < HM_STATE_BUFFERS; i++)
+        hm_buffer_release(backend, &trainer->snapshot[i]);
+    hm_statistics_release(backend, &trainer->statistics);
+    hm_units_release(backend, &trainer->run.data_hidden);
+    hm_units_release(backend, &trainer->run.chain[HM_VISIBLE]);
+    hm_units_release(backend, &trainer->run.chain[HM_HIDDEN]);
+    hm_buffer_release(backend, &trainer->gathering.cells);
+    hm_buffer_release(backend, &trainer->gathering.states);
+    hm_rbm_release(backend, &trainer->rbm);
+    free(trainer->steps);
+    trainer->steps = NULL;
+}
+
+static hm_job training_job(const hm_data *data, const hm_options *given)
+{
+    const hm_options options = resolve_options(data, given);
+    const uint32_t rows = (uint32_t)smaller(options.batch, data->rows);
+    const uint32_t chains = options.method == HM_METHOD_PCD ? options.chains : rows;
+    /* The statistics of a row cost about as much as its product. */
+    const double per_update = 2. * rows + (2. * options.k + 1) * chains;
+    return (hm_job){.visible = data->columns,
+                    .hidden = options.hidden,
+                    .rows = rows > chains ? rows : chains,
+                    .products = per_update * (double)options.updates};
+}
+
+hm_status hm_trainer_create(const hm_data *data, const hm_options *options, hm_trainer **trainer)
+{
+    *trainer = hm_allocate(1, sizeof **trainer, "a trainer");
+    if (!*trainer)
+        return HM_ERROR_MEMORY;
+    hm_backend *backend = NULL;
+    hm_status status = hm_backend_open(options, training_job(data, options), &backend);
+    if (status == HM_OK)
+        status = hm_trainer_init(*trainer, backend, data, options);
+    if (status != HM_OK) {
+        hm_trainer_free(*trainer);
+        *trainer = NULL;
+    }
+    return status;
+}
+
+void hm_trainer_free(hm_trainer *trainer)
+{
+    if (!trainer)
+        return;
+    hm_trainer_release(trainer);
+    hm_backend_close(trainer->backend);
+    free(trainer);
+}
+
+hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model)
+{
+    const hm_rbm *rbm = &trainer->rbm;
+    HM_TRY(hm_model_create(rbm->units[HM_VISIBLE], rbm->units[HM_HIDDEN], model));
+    (*model)->options = trainer->options;
+    const hm_status status = hm_rbm_read(trainer->backend, rbm, (*model)->layers);
+    if (status != HM_OK) {
+        hm_model_free(*model);
+        *model = NULL;
+    }
+    return status;
+}
+
+hm_status hm_trainer_free_energy(hm_trainer *trainer, const hm_data *data, size_t limit,
+                                 double *mean)
+{
+    if (!limit)
+        return HM_FAIL(HM_ERROR_USAGE, "a mean free energy needs at least one row");
+    const size_t spacing = hm_ceil_div(data->rows, smaller(limit, data->rows));
+    const hm_rows rows = {data, 0, hm_ceil_div(data->rows, spacing), spacing};
+    double *energies = hm_allocate(rows.count, sizeof *energies, "the free energies");
+    if (!energies)
+        return HM_ERROR_MEMORY;
+    const hm_status status = hm_free_energies(trainer->backend, &trainer->rbm, rows, energies);
+    double sum = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        sum += energies[i];
+    *mean = sum / (double)rows.count;
+    free(energies);
+    return status;
+}
+
+uint64_t hm_trainer_updates_done(const hm_trainer *trainer)
+{
+    return trainer->done;
+}
+
+uint64_t hm_trainer_updates_total(const hm_trainer *trainer)
+{
+    return trainer->options.updates;
+}
+
+uint64_t hm_trainer_updates_per_epoch(const hm_trainer *trainer)
+{
+    return hm_batches_per_epoch(trainer->gathering.order);
+}
+
+const char *hm_trainer_device(const hm_trainer *trainer)
+{
+    return trainer->backend->device;
+}
+
+const char *hm_trainer_kernel(const hm_trainer *trainer)
+{
+    return trainer->backend->kernel;
+}

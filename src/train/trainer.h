@@ -1,0 +1,42 @@
+/* A training in progress. */
+#ifndef HM_TRAIN_TRAINER_H
+#define HM_TRAIN_TRAINER_H
+
+#include "backend/rbm.h"
+
+enum { HM_STATE_BUFFERS = 8 };
+
+struct hm_trainer {
+    hm_backend *backend;
+    hm_options options; /* derived values filled in */
+    hm_rbm rbm;
+    hm_gathering gathering;
+    hm_run run;
+    hm_statistics statistics;
+    uint64_t done;
+
+    hm_step *steps;      /* of the current run */
+    uint32_t capacity;   /* the most updates in a run */
+    uint32_t run_length; /* follows the device's speed */
+    bool fused;          /* the back end's `train` has not timed out */
+    hm_buffer snapshot[HM_STATE_BUFFERS];
+};
+
+typedef struct {
+    const char *name;
+    hm_buffer buffer;
+} hm_named_buffer;
+
+/* As hm_trainer_create, on a back end that stays the caller's: hm_trainer_release must follow,
+ * whatever this returns. */
+hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_data *data,
+                          const hm_options *options);
+void hm_trainer_release(hm_trainer *trainer);
+
+/* All that one update hands to the next, besides the grid's step. */
+void hm_trainer_state(const hm_trainer *trainer, hm_named_buffer state[HM_STATE_BUFFERS]);
+
+/* Gathers the next `count` batches, at most `capacity`, and schedules their updates in `run`. */
+void hm_trainer_prepare(hm_trainer *trainer, uint32_t count);
+
+#endif
