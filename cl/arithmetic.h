@@ -152,7 +152,8 @@ HM_INLINE uint32_t hm_batch_rows(hm_order order, uint64_t update)
 }
 
 /* A permutation of 0 .. rows-1: a Feistel network on the next power of 4, applied again until the
- * value is in range. */
+ * value is in range. Narrow halves mix slowly, so they get more rounds; and rounds add, because
+ * exclusive or would reach only the even permutations. */
 HM_INLINE uint32_t hm_shuffle(uint64_t key, uint32_t rows, uint32_t position)
 {
     uint32_t half_bits = 2;
@@ -162,9 +163,9 @@ HM_INLINE uint32_t hm_shuffle(uint64_t key, uint32_t rows, uint32_t position)
     do {
         uint32_t left = position >> half_bits;
         uint32_t right = position & mask;
-        for (uint32_t round = 0; round < 6; round++) {
+        for (uint32_t round = 0; round < 6 || round * half_bits < 32; round++) {
             const uint32_t round_key = (uint32_t)(key >> 32 * (round % 2));
-            const uint32_t mixed = left ^ (hm_hash32(round_key, right << 3 | round) & mask);
+            const uint32_t mixed = (left + hm_hash32(round_key, right << 4 | round)) & mask;
             left = right;
             right = mixed;
         }
@@ -200,7 +201,7 @@ HM_INLINE float hm_scale_by(float x, float rounded)
     return hm_bits_float(hm_float_bits(x) + (hm_float_bits(rounded) << 23));
 }
 
-/* 1 / x for normal x > 0: a guess within 13%, then three Newton steps. */
+/* 1 / x within 1e-7 of itself, for normal x up to 2^125: a guess within 13%, then Newton steps. */
 HM_INLINE float hm_reciprocal(float x)
 {
     float r = hm_bits_float(0x7ef311c7U - hm_float_bits(x));
@@ -249,7 +250,7 @@ HM_INLINE uint32_t hm_probability_byte(float odds, float uniform)
     return byte < HM_BYTE_ONE ? byte : HM_BYTE_ONE;
 }
 
-/* e^x, held between 2^-100 and 2^100. */
+/* e^x, within 4e-6 of itself and held between 2^-100 and 2^100. */
 HM_INLINE float hm_exp(float x)
 {
     const float t = hm_clamp(x * HM_LOG2_E, -100.F, 100.F);
