@@ -1,5 +1,7 @@
 # Each file is one Check program.
 suites = [
+  'arithmetic',
+  'batches',
 ]
 
 check = dependency('check', required: false, disabler: true)

@@ -10,6 +10,8 @@
 /* Each test file defines this. */
 void add_tests(TCase *tests);
 
+#define COUNT(array) ((int)(sizeof(array) / sizeof(array)[0]))
+
 #define assert_ok(call) ck_assert_msg((call) == HM_OK, "%s: %s", #call, hm_last_error())
 
 #define assert_error_mentions(text)                                                                \
