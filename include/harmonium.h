@@ -48,8 +48,31 @@ HM_API void hm_set_note_callback(hm_note_callback *callback, void *context);
 typedef struct hm_options hm_options;
 
 HM_API hm_status hm_options_create(hm_options **options);
+/* A switch takes "true" or "false", and NULL restores any option's default. A value that is out of
+ * range, or clashes with one set before, changes nothing. Numbers ignore the locale. */
 HM_API hm_status hm_options_set(hm_options *options, const char *name, const char *value);
+/* Writes the value as hm_options_set reads it, or "" if the option is not in effect. */
+HM_API hm_status hm_options_get(const hm_options *options, const char *name, char *value,
+                                size_t size);
 HM_API void hm_options_free(hm_options *options);
+
+typedef enum hm_option_group {
+    HM_OPTIONS_TRAINING = 1, /* these shape the model */
+    HM_OPTIONS_DATA = 2,     /* how data is read; a model remembers these */
+    HM_OPTIONS_DEVICE = 4,   /* where to run; these never change a result */
+} hm_option_group;
+
+/* Fields may be added at the end. */
+typedef struct hm_option_info {
+    const char *name;
+    const char *hint;          /* "N", "X" or words such as "cd|pcd"; NULL for a switch */
+    const char *default_value; /* NULL if the option is not in effect until it is set */
+    const char *help;
+    hm_option_group group;
+} hm_option_info;
+
+/* Describes each option in turn, from index 0; NULL after the last. The library owns the result. */
+HM_API const hm_option_info *hm_option_at(size_t index);
 
 /* ---- Data ---- */
 
@@ -60,6 +83,16 @@ typedef struct hm_model hm_model;
  * was and must have its width; without one, pass NULL. */
 HM_API hm_status hm_data_read(const char *path, const hm_options *options, const hm_model *model,
                               hm_data **data);
+
+typedef enum hm_cell_type {
+    HM_CELLS_BITS = 0,  /* 8 cells a byte, the first in the lowest bit */
+    HM_CELLS_BYTES = 1, /* byte n is the probability n / 255 */
+} hm_cell_type;
+
+/* Copies rows that start `stride` bytes apart. */
+HM_API hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_t rows,
+                                     size_t columns, size_t stride, hm_data **data);
+
 HM_API size_t hm_data_rows(const hm_data *data);
 HM_API size_t hm_data_columns(const hm_data *data);
 HM_API void hm_data_free(hm_data *data);
@@ -73,7 +106,23 @@ HM_API size_t hm_model_layers(const hm_model *model);
 /* Layers count from 0. One that does not exist has 0 units. */
 HM_API size_t hm_model_visible(const hm_model *model, size_t layer);
 HM_API size_t hm_model_hidden(const hm_model *model, size_t layer);
+/* The options that it was trained with. The model owns them. */
+HM_API const hm_options *hm_model_options(const hm_model *model);
 HM_API void hm_model_free(hm_model *model);
+
+/* ---- Output files ---- */
+
+/* A file that takes its name only once it is complete and on disk. A symbolic link is followed,
+ * and a replaced file's permissions are kept. Pipes, devices and standard output are written in
+ * place. */
+typedef struct hm_output hm_output;
+
+HM_API hm_status hm_output_create(const char *path, hm_output **output);
+HM_API hm_status hm_output_write(hm_output *output, const void *bytes, size_t size);
+/* Fails if any write did. After it, only hm_output_free may be called. */
+HM_API hm_status hm_output_commit(hm_output *output);
+/* Without a successful commit, leaves the path as it was. */
+HM_API void hm_output_free(hm_output *output);
 
 /* ---- Training ---- */
 

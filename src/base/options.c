@@ -1,20 +1,346 @@
+/* The option table. Validation, defaults, the command line, help and a model's metadata all come
+ * from it, so a new option is a row here and a field in options.h. */
 #include "base/options.h"
 
+#include "base/error.h"
+#include "base/spelling.h"
+
+#include <errno.h>
+#include <float.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <locale.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum { COUNT, LONG_COUNT, REAL, SWITCH, WORD, DEVICE } option_type;
+
+typedef struct {
+    hm_option_info info;
+    option_type type;
+    size_t offset;        /* of its field in hm_options */
+    uint64_t least, most; /* of a count; one below `least` is not in effect */
+    double low, high;     /* of a real; NAN is not in effect */
+} option;
+
+#define FIELD(field_type, field) .type = (field_type), .offset = offsetof(hm_options, field)
+
+static const option table[] = {
+    {{"hidden", "N", "256", "hidden units", HM_OPTIONS_TRAINING},
+     FIELD(COUNT, hidden),
+     .least = 1,
+     .most = HM_MAX_UNITS},
+    {{"epochs", "N", "10", "passes over the data", HM_OPTIONS_TRAINING},
+     FIELD(COUNT, epochs),
+     .least = 1,
+     .most = 1000000000},
+    {{"updates", "N", NULL, "batches to train on, in place of a number of epochs",
+      HM_OPTIONS_TRAINING},
+     FIELD(LONG_COUNT, updates),
+     .least = 1,
+     .most = INT64_MAX},
+    {{"batch", "N", "100", "rows in each update", HM_OPTIONS_TRAINING},
+     FIELD(COUNT, batch),
+     .least = 1,
+     .most = HM_MAX_CHAINS},
+    {{"method", "cd|pcd", "pcd", "chains restart from each batch (cd) or persist (pcd)",
+      HM_OPTIONS_TRAINING},
+     FIELD(WORD, method)},
+    {{"k", "N", "1", "Gibbs steps in each update", HM_OPTIONS_TRAINING},
+     FIELD(COUNT, k),
+     .least = 1,
+     .most = 1000000},
+    {{"chains", "N", NULL, "persistent chains; if not given, one for each row of a batch",
+      HM_OPTIONS_TRAINING},
+     FIELD(COUNT, chains),
+     .least = 1,
+     .most = HM_MAX_CHAINS},
+    {{"rate", "X", "0.02", "learning rate at the start", HM_OPTIONS_TRAINING},
+     FIELD(REAL, rate),
+     .high = 100},
+    {{"schedule", "constant|linear|cosine", "linear", "how the rate falls over the run",
+      HM_OPTIONS_TRAINING},
+     FIELD(WORD, schedule)},
+    {{"momentum", "X", "0.9", "share of the velocity that an update keeps", HM_OPTIONS_TRAINING},
+     FIELD(REAL, momentum),
+     .high = 0.9999},
+    {{"decay", "X", "0.0001", "L2 penalty on the weights", HM_OPTIONS_TRAINING},
+     FIELD(REAL, decay),
+     .high = 1},
+    {{"centering", NULL, "true", "subtract each unit's mean in the gradient", HM_OPTIONS_TRAINING},
+     FIELD(SWITCH, centering)},
+    {{"seed", "N", "0", "seed of all random numbers", HM_OPTIONS_TRAINING},
+     FIELD(LONG_COUNT, seed),
+     .most = UINT64_MAX},
+
+    {{"scale", "X", NULL, "divide every value by X", HM_OPTIONS_DATA},
+     FIELD(REAL, scale),
+     .low = 1e-300,
+     .high = 1e300},
+    {{"threshold", "X", NULL, "read values above X as 1, and the rest as 0", HM_OPTIONS_DATA},
+     FIELD(REAL, threshold),
+     .low = -1e300,
+     .high = 1e300},
+
+    {{"device", "auto|reference|gpu|opencl[:N]", "auto", "where to run", HM_OPTIONS_DEVICE},
+     FIELD(DEVICE, device)},
+    {{"kernel", "auto|reduce|tiled|tensor", "auto", "family of OpenCL kernels", HM_OPTIONS_DEVICE},
+     FIELD(WORD, kernel)},
+};
+
+enum { OPTION_COUNT = sizeof table / sizeof *table };
+
+_Static_assert(OPTION_COUNT <= 64, "hm_options.given has a bit for each option");
+_Static_assert(sizeof(hm_method) == sizeof(unsigned), "a word's index is stored as unsigned");
+
+/* ---- Text to values ---- */
+
+static bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count)
+{
+    if (!*text || text[strspn(text, "0123456789")])
+        return false;
+    errno = 0;
+    *count = strtoull(text, NULL, 10);
+    return errno == 0 && *count >= least && *count <= most;
+}
+
+/* Numbers have a decimal point, whichever locale the calling program has chosen. */
+static locale_t enter_c_locale(void)
+{
+    return uselocale(newlocale(LC_ALL_MASK, "C", NULL));
+}
+
+static void leave_c_locale(locale_t callers)
+{
+    freelocale(uselocale(callers));
+}
+
+static bool parse_real(const char *text, double low, double high, double *real)
+{
+    char *end = NULL;
+    locale_t callers = enter_c_locale();
+    *real = strtod(text, &end) + 0.; /* -0 becomes 0 */
+    leave_c_locale(callers);
+    return end != text && !*end && *real >= low && *real <= high;
+}
+
+/* Copies a hint's word: of "auto|opencl[:N]", word 1 is "opencl". False after the last. */
+static bool word_at(const char *hint, unsigned index, char word[HM_WORD_SIZE])
+{
+    for (; index > 0; index--) {
+        hint = strchr(hint, '|');
+        if (!hint)
+            return false;
+        hint++;
+    }
+    snprintf(word, HM_WORD_SIZE, "%.*s", (int)strcspn(hint, "|["), hint);
+    return true;
+}
+
+static hm_status parse_word(const char *name, const char *hint, const char *text, unsigned *index)
+{
+    hm_spelling spelling = {.typed = text};
+    char word[HM_WORD_SIZE];
+    for (unsigned i = 0; word_at(hint, i, word); i++) {
+        if (strcmp(text, word) == 0) {
+            *index = i;
+            return HM_OK;
+        }
+        hm_consider(&spelling, "", word);
+    }
+    return HM_FAIL(HM_ERROR_USAGE, "--%s takes %s, not '%s'%s", name, hint, text,
+                   spelling.suggestion);
+}
+
+static hm_status parse_device(const hm_option_info *info, const char *text,
+                              hm_device_choice *device)
+{
+    static const char numbered[] = "opencl:";
+    uint64_t index = 0;
+    if (strncmp(text, numbered, strlen(numbered)) == 0 &&
+        parse_count(text + strlen(numbered), 0, INT_MAX, &index)) {
+        *device = (hm_device_choice){HM_DEVICE_OPENCL, (int)index};
+        return HM_OK;
+    }
+    unsigned kind = 0;
+    HM_TRY(parse_word(info->name, info->hint, text, &kind));
+    *device = (hm_device_choice){kind, -1};
+    return HM_OK;
+}
+
+/* NULL takes a count or a real out of effect. */
+static hm_status parse(const option *row, const char *text, hm_options *options)
+{
+    const char *name = row->info.name;
+    void *field = (char *)options + row->offset;
+    uint64_t count = 0;
+    double real = NAN;
+    unsigned index = 0;
+    switch (row->type) {
+    case COUNT:
+    case LONG_COUNT:
+        if (text && !parse_count(text, row->least, row->most, &count))
+            return HM_FAIL(HM_ERROR_USAGE,
+                           "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                           name, row->least, row->most, text);
+        if (row->type == COUNT)
+            *(uint32_t *)field = (uint32_t)count;
+        else
+            *(uint64_t *)field = count;
+        break;
+    case REAL:
+        if (text && !parse_real(text, row->low, row->high, &real)) {
+            locale_t callers = enter_c_locale();
+            hm_set_error("--%s takes a number from %g to %g, not '%s'", name, row->low, row->high,
+                         text);
+            leave_c_locale(callers);
+            return HM_ERROR_USAGE;
+        }
+        *(double *)field = real;
+        break;
+    case SWITCH:
+        HM_TRY(parse_word(name, "false|true", text, &index));
+        *(bool *)field = index;
+        break;
+    case WORD:
+        return parse_word(name, row->info.hint, text, field);
+    case DEVICE:
+        return parse_device(&row->info, text, field);
+    }
+    return HM_OK;
+}
+
+/* ---- Values to text ---- */
+
+/* With 15 digits where they read back as the same number, so that 0.9 stays 0.9. */
+static void format_real(double real, char text[HM_OPTION_TEXT_SIZE])
+{
+    locale_t callers = enter_c_locale();
+    snprintf(text, HM_OPTION_TEXT_SIZE, "%.*g", DBL_DIG, real);
+    if (strtod(text, NULL) != real)
+        snprintf(text, HM_OPTION_TEXT_SIZE, "%.*g", DBL_DECIMAL_DIG, real);
+    leave_c_locale(callers);
+}
+
+static void format(const option *row, const hm_options *options, char text[HM_OPTION_TEXT_SIZE])
+{
+    const void *field = (const char *)options + row->offset;
+    switch (row->type) {
+    case COUNT:
+    case LONG_COUNT: {
+        const uint64_t count =
+            row->type == COUNT ? *(const uint32_t *)field : *(const uint64_t *)field;
+        if (count >= row->least)
+            snprintf(text, HM_OPTION_TEXT_SIZE, "%" PRIu64, count);
+        break;
+    }
+    case REAL:
+        if (!isnan(*(const double *)field))
+            format_real(*(const double *)field, text);
+        break;
+    case SWITCH:
+        word_at("false|true", *(const bool *)field, text);
+        break;
+    case WORD:
+        word_at(row->info.hint, *(const unsigned *)field, text);
+        break;
+    case DEVICE:
+        if (options->device.index >= 0)
+            snprintf(text, HM_OPTION_TEXT_SIZE, "opencl:%d", options->device.index);
+        else
+            word_at(row->info.hint, options->device.kind, text);
+        break;
+    }
+}
+
+/* ---- Options that exclude each other ---- */
+
+/* Why the other options leave this one without effect, or NULL if they do not. */
+static const char *overruled(const option *row, const hm_options *options)
+{
+    if (row->offset == offsetof(hm_options, epochs) && options->updates)
+        return "--epochs and --updates both set the length of the run; give one of them";
+    if (row->offset == offsetof(hm_options, chains) && options->method == HM_METHOD_CD)
+        return "--method cd starts one chain from each row of the batch; leave out --chains, or "
+               "use --method pcd";
+    return NULL;
+}
+
+static hm_status check_clashes(const hm_options *options)
+{
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        const char *reason = overruled(&table[i], options);
+        if (reason && options->given >> i & 1)
+            return HM_FAIL(HM_ERROR_USAGE, "%s", reason);
+    }
+    return HM_OK;
+}
+
+/* ---- The interface ---- */
+
+static hm_status find(const char *name, size_t *index)
+{
+    for (*index = 0; *index < OPTION_COUNT; ++*index)
+        if (strcmp(name, table[*index].info.name) == 0)
+            return HM_OK;
+    hm_spelling spelling = {.typed = name};
+    for (size_t i = 0; i < OPTION_COUNT; i++)
+        hm_consider(&spelling, "", table[i].info.name);
+    return HM_FAIL(HM_ERROR_USAGE, "there is no option '%s'%s", name, spelling.suggestion);
+}
+
+const hm_option_info *hm_option_at(size_t index)
+{
+    return index < OPTION_COUNT ? &table[index].info : NULL;
+}
 
 hm_options hm_default_options(void)
 {
-    return (hm_options){.hidden = 256,
-                        .epochs = 10,
-                        .batch = 100,
-                        .k = 1,
-                        .method = HM_METHOD_PCD,
-                        .schedule = HM_SCHEDULE_LINEAR,
-                        .rate = 0.02,
-                        .momentum = 0.9,
-                        .decay = 1e-4,
-                        .centering = true,
-                        .scale = NAN,
-                        .threshold = NAN,
-                        .device = {HM_DEVICE_AUTO, -1}};
+    hm_options options = {0};
+    for (size_t i = 0; i < OPTION_COUNT; i++)
+        parse(&table[i], table[i].info.default_value, &options);
+    return options;
+}
+
+hm_status hm_options_create(hm_options **options)
+{
+    *options = hm_allocate(1, sizeof **options, "the options");
+    if (!*options)
+        return HM_ERROR_MEMORY;
+    **options = hm_default_options();
+    return HM_OK;
+}
+
+hm_status hm_options_set(hm_options *options, const char *name, const char *value)
+{
+    size_t index = 0;
+    HM_TRY(find(name, &index));
+    hm_options changed = *options;
+    HM_TRY(parse(&table[index], value ? value : table[index].info.default_value, &changed));
+    const uint64_t bit = UINT64_C(1) << index;
+    changed.given = value ? changed.given | bit : changed.given & ~bit;
+    HM_TRY(check_clashes(&changed));
+    *options = changed;
+    return HM_OK;
+}
+
+hm_status hm_options_get(const hm_options *options, const char *name, char *value, size_t size)
+{
+    size_t index = 0;
+    HM_TRY(find(name, &index));
+    char text[HM_OPTION_TEXT_SIZE] = "";
+    if (!overruled(&table[index], options))
+        format(&table[index], options, text);
+    const size_t needed = strlen(text) + 1;
+    if (size < needed)
+        return HM_FAIL(HM_ERROR_USAGE, "the value of --%s needs a buffer of %zu bytes, not %zu",
+                       name, needed, size);
+    memcpy(value, text, needed);
+    return HM_OK;
+}
+
+void hm_options_free(hm_options *options)
+{
+    free(options);
 }

@@ -10,6 +10,9 @@ enum {
     HM_MAX_ROWS = INT32_MAX,
 };
 
+enum { HM_OPTION_TEXT_SIZE = 32 }; /* holds any value that hm_options_get writes */
+
+/* Each of these lists its values in the order of the option's hint. */
 typedef enum { HM_METHOD_CD, HM_METHOD_PCD } hm_method;
 typedef enum { HM_SCHEDULE_CONSTANT, HM_SCHEDULE_LINEAR, HM_SCHEDULE_COSINE } hm_schedule;
 typedef enum { HM_KERNEL_AUTO, HM_KERNEL_REDUCE, HM_KERNEL_TILED, HM_KERNEL_TENSOR } hm_kernel;
@@ -39,6 +42,8 @@ struct hm_options {
     /* Where to run: these never change a result. */
     hm_device_choice device;
     hm_kernel kernel;
+
+    uint64_t given; /* bit i: hm_options_set has set hm_option_at(i) */
 };
 
 /* Every option at its default. */

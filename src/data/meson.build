@@ -1,1 +1,1 @@
-library_sources += files('data.c')
+library_sources += files('data.c', 'memory.c')

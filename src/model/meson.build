@@ -1,1 +1,1 @@
-library_sources += files('model.c')
+library_sources += files('file.c', 'model.c', 'safetensors.c')

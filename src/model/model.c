@@ -6,9 +6,10 @@
 
 static hm_status add_layer(hm_model *model, uint32_t visible, uint32_t hidden)
 {
-    model->layers = hm_allocate(1, sizeof *model->layers, "a model");
-    if (!model->layers)
-        return HM_ERROR_MEMORY;
+    hm_layer *layers = reallocarray(model->layers, model->layer_count + 1, sizeof *layers);
+    if (!layers)
+        return HM_FAIL(HM_ERROR_MEMORY, "out of memory for a layer; free some memory");
+    model->layers = layers;
     hm_layer *layer = &model->layers[model->layer_count++];
     *layer = (hm_layer){
         .visible = visible,
@@ -26,12 +27,18 @@ hm_status hm_model_create(uint32_t visible, uint32_t hidden, hm_model **model)
     if (!*model)
         return HM_ERROR_MEMORY;
     (*model)->options = hm_default_options();
+    (*model)->options.hidden = hidden;
     const hm_status status = add_layer(*model, visible, hidden);
     if (status != HM_OK) {
         hm_model_free(*model);
         *model = NULL;
     }
     return status;
+}
+
+hm_status hm_model_add_layer(hm_model *model, uint32_t hidden)
+{
+    return add_layer(model, model->layers[model->layer_count - 1].hidden, hidden);
 }
 
 size_t hm_model_layers(const hm_model *model)
@@ -47,6 +54,11 @@ size_t hm_model_visible(const hm_model *model, size_t layer)
 size_t hm_model_hidden(const hm_model *model, size_t layer)
 {
     return layer < model->layer_count ? model->layers[layer].hidden : 0;
+}
+
+const hm_options *hm_model_options(const hm_model *model)
+{
+    return &model->options;
 }
 
 void hm_model_free(hm_model *model)

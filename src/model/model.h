@@ -19,4 +19,7 @@ struct hm_model {
 /* One layer with all parameters 0, and default options. */
 hm_status hm_model_create(uint32_t visible, uint32_t hidden, hm_model **model);
 
+/* Puts a further layer on top, with all parameters 0. After a failure, only free the model. */
+hm_status hm_model_add_layer(hm_model *model, uint32_t hidden);
+
 #endif

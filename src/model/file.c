@@ -1,0 +1,211 @@
+/* The model file: which tensors and metadata it holds. docs/model-file.md describes it. */
+#include "base/error.h"
+#include "model/model.h"
+#include "model/safetensors.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Raise the version when an older reader would misread a new file. */
+#define VERSION_KEY "harmonium_format"
+#define VERSION "1"
+
+enum { REMEMBERED_OPTIONS = HM_OPTIONS_TRAINING | HM_OPTIONS_DATA };
+enum { WEIGHT, HIDDEN_BIAS, VISIBLE_BIAS, LAYER_TENSORS };
+
+static void describe_layer(const hm_layer *layer, size_t index, hm_tensor tensors[LAYER_TENSORS])
+{
+    static const char *const names[LAYER_TENSORS] = {"weight", "hidden_bias", "visible_bias"};
+    tensors[WEIGHT] = (hm_tensor){"", 2, {layer->hidden, layer->visible}, layer->weight};
+    tensors[HIDDEN_BIAS] = (hm_tensor){"", 1, {layer->hidden, 1}, layer->hidden_bias};
+    tensors[VISIBLE_BIAS] = (hm_tensor){"", 1, {layer->visible, 1}, layer->visible_bias};
+    for (size_t i = 0; i < LAYER_TENSORS; i++)
+        snprintf(tensors[i].name, sizeof tensors[i].name, "layers.%zu.%s", index, names[i]);
+}
+
+static hm_status check_finite(const char *path, const hm_tensor *tensor)
+{
+    for (size_t i = 0; i < hm_tensor_size(tensor); i++)
+        if (!isfinite(tensor->values[i]))
+            return HM_FAIL(HM_ERROR_INPUT,
+                           "%s: element %zu of %s is %s; train the model again, at a lower rate",
+                           path, i, tensor->name, isnan(tensor->values[i]) ? "NaN" : "infinite");
+    return HM_OK;
+}
+
+/* ---- Saving ---- */
+
+static hm_status fill_metadata(const hm_options *options, json_t *metadata)
+{
+    int failures = json_object_set_new(metadata, VERSION_KEY, json_string(VERSION)) != 0;
+    for (size_t i = 0; hm_option_at(i); i++) {
+        const hm_option_info *option = hm_option_at(i);
+        char value[HM_OPTION_TEXT_SIZE];
+        HM_TRY(hm_options_get(options, option->name, value, sizeof value));
+        if (option->group & REMEMBERED_OPTIONS && *value)
+            failures += json_object_set_new(metadata, option->name, json_string(value)) != 0;
+    }
+    return failures ? HM_FAIL(HM_ERROR_MEMORY, "out of memory for the model's metadata") : HM_OK;
+}
+
+static hm_status save(const hm_model *model, const char *path, json_t *metadata, hm_tensor *tensors)
+{
+    const size_t count = model->layer_count * LAYER_TENSORS;
+    for (size_t i = 0; i < model->layer_count; i++)
+        describe_layer(&model->layers[i], i, &tensors[i * LAYER_TENSORS]);
+    /* A file that could not be loaded must not replace one that can. */
+    for (size_t i = 0; i < count; i++)
+        HM_TRY(check_finite(path, &tensors[i]));
+    HM_TRY(fill_metadata(&model->options, metadata));
+    return hm_safetensors_write(path, metadata, tensors, count);
+}
+
+hm_status hm_model_save(const hm_model *model, const char *path)
+{
+    hm_tensor *tensors =
+        hm_allocate(model->layer_count * LAYER_TENSORS, sizeof *tensors, "a model");
+    if (!tensors)
+        return HM_ERROR_MEMORY;
+    json_t *metadata = json_object();
+    const hm_status status = save(model, path, metadata, tensors);
+    json_decref(metadata);
+    free(tensors);
+    return status;
+}
+
+/* ---- Loading ---- */
+
+static hm_status check_version(const hm_safetensors *file)
+{
+    const char *version = json_string_value(json_object_get(file->metadata, VERSION_KEY));
+    if (!version)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s is not a Harmonium model: its metadata has no " VERSION_KEY
+                       "; give a file that 'harmonium train' wrote",
+                       file->path);
+    if (strcmp(version, VERSION) != 0)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s has format version %s, and Harmonium %s reads version " VERSION
+                       "; install a newer Harmonium",
+                       file->path, version, hm_version());
+    return HM_OK;
+}
+
+/* Keys that name no remembered option belong to other tools. */
+static hm_status read_options(const hm_safetensors *file, hm_options *options)
+{
+    *options = hm_default_options();
+    for (size_t i = 0; hm_option_at(i); i++) {
+        const hm_option_info *option = hm_option_at(i);
+        const json_t *value = json_object_get(file->metadata, option->name);
+        if (!value || !(option->group & REMEMBERED_OPTIONS))
+            continue;
+        if (!json_is_string(value))
+            return HM_FAIL(HM_ERROR_INPUT, "%s, metadata: %s must be a string", file->path,
+                           option->name);
+        if (hm_options_set(options, option->name, json_string_value(value)) != HM_OK)
+            return HM_FAIL(HM_ERROR_INPUT, "%s, metadata: %s", file->path, hm_last_error());
+    }
+    return HM_OK;
+}
+
+static bool has_layer(const hm_safetensors *file, size_t index)
+{
+    hm_tensor tensors[LAYER_TENSORS];
+    describe_layer(&(hm_layer){0}, index, tensors);
+    return hm_safetensors_has(file, tensors[WEIGHT].name);
+}
+
+/* Sets a layer's sizes from the header. */
+static hm_status measure_layer(const hm_safetensors *file, size_t index, hm_layer *layer)
+{
+    hm_tensor tensors[LAYER_TENSORS];
+    describe_layer(layer, index, tensors);
+    for (size_t i = 0; i < LAYER_TENSORS; i++)
+        HM_TRY(hm_safetensors_shape(file, &tensors[i]));
+    const uint64_t hidden = tensors[HIDDEN_BIAS].shape[0];
+    const uint64_t visible = tensors[VISIBLE_BIAS].shape[0];
+    const hm_tensor *weight = &tensors[WEIGHT];
+    if (weight->shape[0] != hidden || weight->shape[1] != visible)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s: %s has shape [%" PRIu64 ", %" PRIu64 "]; to fit the biases it must be "
+                       "[hidden, visible] = [%" PRIu64 ", %" PRIu64 "]",
+                       file->path, weight->name, weight->shape[0], weight->shape[1], hidden,
+                       visible);
+    if (hidden > HM_MAX_UNITS || visible > HM_MAX_UNITS)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s: layer %zu has %" PRIu64 " visible and %" PRIu64
+                       " hidden units, and the limit is %d",
+                       file->path, index, visible, hidden, HM_MAX_UNITS);
+    layer->visible = (uint32_t)visible;
+    layer->hidden = (uint32_t)hidden;
+    return HM_OK;
+}
+
+static hm_status check_layers(const hm_safetensors *file, size_t *count)
+{
+    hm_layer layer = {0};
+    HM_TRY(measure_layer(file, 0, &layer));
+    for (*count = 1; has_layer(file, *count); ++*count) {
+        const uint32_t below = layer.hidden;
+        HM_TRY(measure_layer(file, *count, &layer));
+        if (layer.visible != below)
+            return HM_FAIL(HM_ERROR_INPUT,
+                           "%s: layer %zu has %u visible units, but the layer below has %u hidden "
+                           "units; the two must be equal",
+                           file->path, *count, layer.visible, below);
+    }
+    if (file->tensor_count != *count * LAYER_TENSORS)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s holds %zu tensors, and only %zu belong to layers numbered from 0; "
+                       "remove or rename the others",
+                       file->path, file->tensor_count, *count * LAYER_TENSORS);
+    return HM_OK;
+}
+
+static hm_status read_layer(const hm_safetensors *file, size_t index, hm_model **model)
+{
+    hm_layer sizes = {0};
+    HM_TRY(measure_layer(file, index, &sizes));
+    HM_TRY(index == 0 ? hm_model_create(sizes.visible, sizes.hidden, model)
+                      : hm_model_add_layer(*model, sizes.hidden));
+    hm_tensor tensors[LAYER_TENSORS];
+    describe_layer(&(*model)->layers[index], index, tensors);
+    for (size_t i = 0; i < LAYER_TENSORS; i++) {
+        HM_TRY(hm_safetensors_read(file, &tensors[i]));
+        HM_TRY(check_finite(file->path, &tensors[i]));
+    }
+    return HM_OK;
+}
+
+/* The whole header is checked before the first parameter is allocated. */
+static hm_status load(const hm_safetensors *file, hm_model **model)
+{
+    hm_options options;
+    size_t layer_count = 0;
+    HM_TRY(check_version(file));
+    HM_TRY(read_options(file, &options));
+    HM_TRY(check_layers(file, &layer_count));
+    for (size_t i = 0; i < layer_count; i++)
+        HM_TRY(read_layer(file, i, model));
+    options.hidden = (*model)->layers[0].hidden;
+    (*model)->options = options;
+    return HM_OK;
+}
+
+hm_status hm_model_load(const char *path, hm_model **model)
+{
+    *model = NULL;
+    hm_safetensors file;
+    hm_status status = hm_safetensors_open(path, &file);
+    if (status == HM_OK)
+        status = load(&file, model);
+    hm_safetensors_close(&file);
+    if (status != HM_OK) {
+        hm_model_free(*model);
+        *model = NULL;
+    }
+    return status;
+}

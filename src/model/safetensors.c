@@ -1,0 +1,249 @@
+#include "model/safetensors.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "numbers are stored as memory holds them");
+
+enum { MAX_HEADER_BYTES = 16 << 20, ALIGNMENT = 8 };
+
+#define METADATA "__metadata__"
+#define REMEDY "; copy or train the model again"
+
+/* ---- Writing ---- */
+
+/* NULL if memory runs out. Jansson keeps keys in order, so equal models get equal headers. */
+static char *header_text(json_t *metadata, const hm_tensor *tensors, size_t count)
+{
+    json_t *header = json_pack("{sO}", METADATA, metadata);
+    json_int_t begin = 0;
+    int failures = 0;
+    for (const hm_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
+        const json_int_t end = begin + (json_int_t)(hm_tensor_size(tensor) * sizeof(float));
+        json_t *shape = json_pack(tensor->rank == 1 ? "[I]" : "[II]", (json_int_t)tensor->shape[0],
+                                  (json_int_t)tensor->shape[1]);
+        json_t *entry =
+            json_pack("{ss so s[II]}", "dtype", "F32", "shape", shape, "data_offsets", begin, end);
+        failures += json_object_set_new(header, tensor->name, entry) != 0;
+        begin = end;
+    }
+    char *text = failures ? NULL : json_dumps(header, JSON_COMPACT);
+    json_decref(header);
+    return text;
+}
+
+static hm_status write_contents(hm_output *output, const char *header, const hm_tensor *tensors,
+                                size_t count)
+{
+    /* Spaces after the header align the tensors for readers that map the file. */
+    const size_t padding = -strlen(header) % ALIGNMENT;
+    const uint64_t length = strlen(header) + padding;
+    HM_TRY(hm_output_write(output, &length, sizeof length));
+    HM_TRY(hm_output_write(output, header, strlen(header)));
+    HM_TRY(hm_output_write(output, "       ", padding));
+    for (const hm_tensor *tensor = tensors; tensor < tensors + count; tensor++)
+        HM_TRY(hm_output_write(output, tensor->values, hm_tensor_size(tensor) * sizeof(float)));
+    return hm_output_commit(output);
+}
+
+hm_status hm_safetensors_write(const char *path, json_t *metadata, const hm_tensor *tensors,
+                               size_t count)
+{
+    char *header = header_text(metadata, tensors, count);
+    if (!header)
+        return HM_FAIL(HM_ERROR_MEMORY, "out of memory for the header of %s", path);
+    hm_output *output = NULL;
+    hm_status status = hm_output_create(path, &output);
+    if (status == HM_OK)
+        status = write_contents(output, header, tensors, count);
+    hm_output_free(output);
+    free(header);
+    return status;
+}
+
+/* ---- Reading ---- */
+
+typedef struct {
+    const char *name;
+    json_int_t begin, end; /* bytes from the start of the data */
+} extent;
+
+static hm_status cannot_read(const hm_safetensors *file)
+{
+    return HM_FAIL(HM_ERROR_IO, "cannot read %s: %s; check the model's name and permissions",
+                   file->path, strerror(errno));
+}
+
+static hm_status cut_off(const hm_safetensors *file, uint64_t size, uint64_t needed)
+{
+    return HM_FAIL(HM_ERROR_INPUT,
+                   "%s is cut off: it has %" PRIu64 " bytes and needs at least %" PRIu64 REMEDY,
+                   file->path, size, needed);
+}
+
+static hm_status read_at(const hm_safetensors *file, uint64_t offset, void *bytes, size_t size)
+{
+    if (fseeko(file->stream, (off_t)offset, SEEK_SET) == 0 &&
+        fread(bytes, 1, size, file->stream) == size)
+        return HM_OK;
+    if (feof(file->stream))
+        return HM_FAIL(HM_ERROR_IO, "%s shrank while it was read; try again", file->path);
+    return cannot_read(file);
+}
+
+static hm_status read_header(hm_safetensors *file, uint64_t file_size)
+{
+    uint64_t length = 0;
+    char first = 0;
+    if (file_size < sizeof length + sizeof first)
+        return cut_off(file, file_size, sizeof length + sizeof first);
+    HM_TRY(read_at(file, 0, &length, sizeof length));
+    HM_TRY(read_at(file, sizeof length, &first, sizeof first));
+    if (first != '{')
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s is not a model: it has no safetensors header; give a file that "
+                       "'harmonium train' wrote",
+                       file->path);
+    if (length > MAX_HEADER_BYTES)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s claims a header of %" PRIu64 " bytes, and the limit is 16 MiB" REMEDY,
+                       file->path, length);
+    file->data_start = sizeof length + length;
+    if (file_size < file->data_start)
+        return cut_off(file, file_size, file->data_start);
+
+    char *text = hm_allocate(length, 1, "the model's header");
+    if (!text)
+        return HM_ERROR_MEMORY;
+    hm_status status = read_at(file, sizeof length, text, length);
+    if (status == HM_OK) {
+        json_error_t error;
+        file->header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
+        if (!file->header)
+            status = HM_FAIL(HM_ERROR_INPUT, "%s, byte %zu: the header is damaged: %s" REMEDY,
+                             file->path, sizeof length + (size_t)error.position, error.text);
+    }
+    free(text);
+    return status;
+}
+
+static hm_status find_extent(const hm_safetensors *file, const char *name, extent *found)
+{
+    found->name = name;
+    if (json_unpack(json_object_get(file->header, name), "{s[II!]}", "data_offsets", &found->begin,
+                    &found->end) != 0 ||
+        found->begin < 0 || found->end < found->begin)
+        return HM_FAIL(HM_ERROR_INPUT, "%s: %s has no valid data_offsets" REMEDY, file->path, name);
+    return HM_OK;
+}
+
+static int compare_extents(const void *first, const void *second)
+{
+    const extent *a = first;
+    const extent *b = second;
+    if (a->begin != b->begin)
+        return a->begin < b->begin ? -1 : 1;
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+/* `extents` has room for every key of the header. */
+static hm_status check_layout(hm_safetensors *file, uint64_t file_size, extent *extents)
+{
+    for (void *key = json_object_iter(file->header); key;
+         key = json_object_iter_next(file->header, key))
+        if (strcmp(json_object_iter_key(key), METADATA) != 0)
+            HM_TRY(find_extent(file, json_object_iter_key(key), &extents[file->tensor_count++]));
+    qsort(extents, file->tensor_count, sizeof *extents, compare_extents);
+
+    json_int_t end = 0;
+    for (size_t i = 0; i < file->tensor_count; i++) {
+        if (extents[i].begin != end)
+            return HM_FAIL(HM_ERROR_INPUT, "%s: %s %s" REMEDY, file->path, extents[i].name,
+                           extents[i].begin < end ? "overlaps another tensor" : "follows a gap");
+        end = extents[i].end;
+    }
+    const uint64_t needed = file->data_start + (uint64_t)end;
+    if (file_size < needed)
+        return cut_off(file, file_size, needed);
+    if (file_size > needed)
+        return HM_FAIL(HM_ERROR_INPUT, "%s goes on after its tensors end at byte %" PRIu64 REMEDY,
+                       file->path, needed);
+    return HM_OK;
+}
+
+hm_status hm_safetensors_open(const char *path, hm_safetensors *file)
+{
+    *file = (hm_safetensors){.path = path, .stream = fopen(path, "rbe")};
+    struct stat about;
+    if (!file->stream || fstat(fileno(file->stream), &about) != 0)
+        return cannot_read(file);
+    if (!S_ISREG(about.st_mode))
+        return HM_FAIL(HM_ERROR_IO, "%s is a folder, pipe or device; a model must be a plain file",
+                       path);
+    HM_TRY(read_header(file, (uint64_t)about.st_size));
+    file->metadata = json_object_get(file->header, METADATA);
+
+    extent *extents = hm_allocate(json_object_size(file->header), sizeof *extents, "the header");
+    if (!extents)
+        return HM_ERROR_MEMORY;
+    const hm_status status = check_layout(file, (uint64_t)about.st_size, extents);
+    free(extents);
+    return status;
+}
+
+bool hm_safetensors_has(const hm_safetensors *file, const char *name)
+{
+    return json_object_get(file->header, name) != NULL;
+}
+
+hm_status hm_safetensors_shape(const hm_safetensors *file, hm_tensor *tensor)
+{
+    const char *name = tensor->name;
+    json_t *entry = json_object_get(file->header, name);
+    if (!entry)
+        return HM_FAIL(HM_ERROR_INPUT, "%s has no tensor %s" REMEDY, file->path, name);
+
+    const char *dtype = "none";
+    if (json_unpack(entry, "{ss}", "dtype", &dtype) != 0 || strcmp(dtype, "F32") != 0)
+        return HM_FAIL(HM_ERROR_INPUT, "%s: %s has dtype %s; save it as float32 (F32)", file->path,
+                       name, dtype);
+
+    json_int_t rows = 0;
+    json_int_t columns = 1;
+    if (json_unpack(entry, tensor->rank == 1 ? "{s[I!]}" : "{s[II!]}", "shape", &rows, &columns) ||
+        rows < 1 || columns < 1)
+        return HM_FAIL(HM_ERROR_INPUT, "%s: the shape of %s is not that of a %s" REMEDY, file->path,
+                       name, tensor->rank == 1 ? "vector" : "matrix");
+
+    extent place;
+    json_int_t bytes = 0;
+    HM_TRY(find_extent(file, name, &place));
+    if (__builtin_mul_overflow(rows, columns, &bytes) ||
+        __builtin_mul_overflow(bytes, sizeof(float), &bytes) || bytes != place.end - place.begin)
+        return HM_FAIL(HM_ERROR_INPUT, "%s: the shape of %s does not match its %lld bytes" REMEDY,
+                       file->path, name, (long long)(place.end - place.begin));
+    tensor->shape[0] = (uint64_t)rows;
+    tensor->shape[1] = (uint64_t)columns;
+    return HM_OK;
+}
+
+hm_status hm_safetensors_read(const hm_safetensors *file, const hm_tensor *tensor)
+{
+    extent place;
+    HM_TRY(find_extent(file, tensor->name, &place));
+    return read_at(file, file->data_start + (uint64_t)place.begin, tensor->values,
+                   hm_tensor_size(tensor) * sizeof(float));
+}
+
+void hm_safetensors_close(hm_safetensors *file)
+{
+    if (file->stream)
+        fclose(file->stream);
+    json_decref(file->header);
+}

@@ -1,0 +1,49 @@
+/* The safetensors container, for float32 vectors and matrices:
+ *
+ *     8 bytes    the header's length, little-endian
+ *     header     JSON: each tensor's dtype, shape and data_offsets, and strings in __metadata__
+ *     data       the tensors, little-endian and row-major, with neither gap nor overlap */
+#ifndef HM_MODEL_SAFETENSORS_H
+#define HM_MODEL_SAFETENSORS_H
+
+#include "harmonium.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+typedef struct {
+    char name[48];
+    size_t rank;       /* 1 or 2 */
+    uint64_t shape[2]; /* a vector's is {length, 1} */
+    float *values;     /* not owned */
+} hm_tensor;
+
+/* Lays the tensors out in the order given. `metadata` is an object of strings. */
+hm_status hm_safetensors_write(const char *path, json_t *metadata, const hm_tensor *tensors,
+                               size_t count);
+
+typedef struct {
+    const char *path;
+    FILE *stream;
+    json_t *header;
+    const json_t *metadata; /* within the header; NULL if there is none */
+    size_t tensor_count;
+    uint64_t data_start;
+} hm_safetensors;
+
+/* Reads the header, and checks that its tensors fill the rest of the file exactly. `path` must
+ * outlive the file, which is to be closed even after a failure. */
+hm_status hm_safetensors_open(const char *path, hm_safetensors *file);
+bool hm_safetensors_has(const hm_safetensors *file, const char *name);
+/* Given a tensor's name and rank, fills in its shape, which the bytes in the file bear out. */
+hm_status hm_safetensors_shape(const hm_safetensors *file, hm_tensor *tensor);
+/* Reads the values of a tensor whose shape is known. */
+hm_status hm_safetensors_read(const hm_safetensors *file, const hm_tensor *tensor);
+void hm_safetensors_close(hm_safetensors *file);
+
+static inline size_t hm_tensor_size(const hm_tensor *tensor)
+{
+    return tensor->shape[0] * tensor->shape[1];
+}
+
+#endif
