@@ -95,6 +95,12 @@ HM_API hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_
 
 HM_API size_t hm_data_rows(const hm_data *data);
 HM_API size_t hm_data_columns(const hm_data *data);
+/* "idx", "npy" or "text". The string is never freed. */
+HM_API const char *hm_data_format(const hm_data *data);
+/* The mean of all cells: for binary data, the share of ones. */
+HM_API double hm_data_density(const hm_data *data);
+/* Whether every cell is 0 or 1, after any scale and threshold. */
+HM_API bool hm_data_is_binary(const hm_data *data);
 HM_API void hm_data_free(hm_data *data);
 
 /* ---- Models ---- */

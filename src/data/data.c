@@ -10,8 +10,14 @@ hm_status hm_data_create(uint32_t rows, uint32_t columns, uint32_t depth, hm_dat
     *data = hm_allocate(1, sizeof **data, "a data set");
     if (!*data)
         return HM_ERROR_MEMORY;
-    const size_t row_bytes = ((size_t)columns * depth + 7) / 8;
-    **data = (hm_data){.rows = rows, .columns = columns, .depth = depth, .row_bytes = row_bytes};
+    const size_t row_bytes = hm_row_bytes(columns, depth);
+    **data = (hm_data){.rows = rows,
+                       .columns = columns,
+                       .depth = depth,
+                       .row_bytes = row_bytes,
+                       .format = "memory",
+                       .scale = NAN,
+                       .threshold = NAN};
     (*data)->cells = hm_allocate(rows, row_bytes, "the data");
     if ((*data)->cells)
         return HM_OK;
@@ -20,12 +26,59 @@ hm_status hm_data_create(uint32_t rows, uint32_t columns, uint32_t depth, hm_dat
     return HM_ERROR_MEMORY;
 }
 
+/* Columns are summed a tile at a time, in counters so narrow that a vector holds many. */
+enum { TILE_ROWS = UINT8_MAX, TILE_BYTES = 1024 };
+
+typedef struct {
+    const uint8_t *cells;
+    size_t rows, bytes, stride;
+} tile;
+
+static void sum_bits(tile part, size_t columns, uint64_t *sums)
+{
+    uint8_t counts[8][TILE_BYTES] = {0};
+    for (size_t row = 0; row < part.rows; row++)
+        for (size_t bit = 0; bit < 8; bit++)
+            for (size_t i = 0; i < part.bytes; i++)
+                counts[bit][i] += (part.cells[row * part.stride + i] & (uint8_t)(1U << bit)) != 0;
+    for (size_t column = 0; column < columns && column < 8 * part.bytes; column++)
+        sums[column] += (uint64_t)counts[column % 8][column / 8] * HM_LEVEL_ONE;
+}
+
+static void sum_bytes(tile part, uint32_t depth, uint64_t *sums)
+{
+    uint16_t totals[TILE_BYTES] = {0};
+    for (size_t row = 0; row < part.rows; row++)
+        for (size_t i = 0; i < part.bytes; i++)
+            totals[i] += part.cells[row * part.stride + i];
+    for (size_t i = 0; i < part.bytes; i++)
+        if (depth == 8)
+            sums[i] += (uint64_t)totals[i] * HM_LEVELS_PER_BYTE;
+        else
+            sums[i / 2] += (uint64_t)totals[i] << 8 * (i % 2);
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
 void hm_data_column_sums(const hm_data *data, uint64_t *sums)
 {
     memset(sums, 0, data->columns * sizeof *sums);
-    for (size_t row = 0; row < data->rows; row++)
-        for (uint32_t column = 0; column < data->columns; column++)
-            sums[column] += hm_level_at(hm_data_row(data, row), data->depth, column);
+    for (size_t row = 0; row < data->rows; row += TILE_ROWS) {
+        for (size_t byte = 0; byte < data->row_bytes; byte += TILE_BYTES) {
+            const tile part = {.cells = hm_data_row(data, row) + byte,
+                               .rows = smaller(TILE_ROWS, data->rows - row),
+                               .bytes = smaller(TILE_BYTES, data->row_bytes - byte),
+                               .stride = data->row_bytes};
+            const size_t column = byte * 8 / data->depth;
+            if (data->depth == 1)
+                sum_bits(part, data->columns - column, sums + column);
+            else
+                sum_bytes(part, data->depth, sums + column);
+        }
+    }
 }
 
 size_t hm_data_rows(const hm_data *data)
@@ -36,6 +89,32 @@ size_t hm_data_rows(const hm_data *data)
 size_t hm_data_columns(const hm_data *data)
 {
     return data->columns;
+}
+
+const char *hm_data_format(const hm_data *data)
+{
+    return data->format;
+}
+
+double hm_data_density(const hm_data *data)
+{
+    const size_t size = data->rows * data->row_bytes;
+    uint64_t total = 0; /* in units of 1 / (2^depth - 1) */
+    if (data->depth == 1)
+        for (size_t i = 0; i < size; i++)
+            total += (uint64_t)__builtin_popcount(data->cells[i]);
+    else if (data->depth == 8)
+        for (size_t i = 0; i < size; i++)
+            total += data->cells[i];
+    else
+        for (size_t i = 0; i < size / 2; i++)
+            total += hm_level_at(data->cells, 16, i);
+    return (double)total / ((1U << data->depth) - 1) / data->rows / data->columns;
+}
+
+bool hm_data_is_binary(const hm_data *data)
+{
+    return data->depth == 1;
 }
 
 void hm_data_free(hm_data *data)

@@ -10,7 +10,30 @@ struct hm_data {
     uint32_t depth;   /* bits a cell: 1, 8 or 16, laid out as hm_level_at reads them */
     size_t row_bytes; /* (columns * depth + 7) / 8; a row's spare bits are 0 */
     uint8_t *cells;   /* [rows][row_bytes] */
+
+    const char *format;      /* a static string; "memory" if the data came from no file */
+    double scale, threshold; /* as applied, for a model to remember; NAN where none was */
 };
+
+enum { HM_LEVELS_PER_BYTE = HM_LEVEL_ONE / HM_BYTE_ONE };
+
+static inline size_t hm_row_bytes(uint32_t columns, uint32_t depth)
+{
+    return ((size_t)columns * depth + 7) / 8;
+}
+
+/* The inverse of hm_level_at, for a level that the depth holds. A bit must be 0 beforehand. */
+static inline void hm_set_level(uint8_t *row, uint32_t depth, size_t column, uint32_t level)
+{
+    if (depth == 1) {
+        row[column / 8] |= (uint8_t)((level & 1) << column % 8);
+    } else if (depth == 8) {
+        row[column] = (uint8_t)(level >> 8);
+    } else {
+        row[2 * column] = (uint8_t)level;
+        row[2 * column + 1] = (uint8_t)(level >> 8);
+    }
+}
 
 /* All cells 0. */
 hm_status hm_data_create(uint32_t rows, uint32_t columns, uint32_t depth, hm_data **data);

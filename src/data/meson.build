@@ -1,1 +1,12 @@
-library_sources += files('data.c', 'memory.c')
+library_sources += files(
+  'array.c',
+  'builder.c',
+  'data.c',
+  'idx.c',
+  'lines.c',
+  'npy.c',
+  'read.c',
+  'store.c',
+  'stream.c',
+  'text.c',
+)

@@ -1,0 +1,319 @@
+#include "data/builder.h"
+
+#include "model/model.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { UNSEEN = HM_LEVEL_ONE + 1 }; /* in byte_levels: a bit that no level has */
+
+static void forget_bytes(hm_builder *builder)
+{
+    for (size_t byte = 0; byte <= UINT8_MAX; byte++)
+        builder->byte_levels[byte] = UNSEEN;
+    builder->unchanged_bytes = 0;
+}
+
+hm_builder hm_builder_start(const char *name, const char *format, const hm_options *options,
+                            const hm_model *model)
+{
+    hm_builder builder = {.name = name, .lowest = INFINITY, .highest = -INFINITY};
+    hm_data *data = &builder.store.data;
+    *data = (hm_data){.depth = 1,
+                      .format = format,
+                      .scale = options ? options->scale : NAN,
+                      .threshold = options ? options->threshold : NAN};
+    if (model) {
+        builder.model_columns = model->layers[0].visible;
+        builder.scale_remembered = isnan(data->scale);
+        if (isnan(data->scale))
+            data->scale = model->options.scale;
+        if (isnan(data->threshold))
+            data->threshold = model->options.threshold;
+    }
+    forget_bytes(&builder);
+    return builder;
+}
+
+void hm_builder_release(hm_builder *builder)
+{
+    free(builder->store.data.cells);
+}
+
+void hm_builder_expect_image_bytes(hm_builder *builder)
+{
+    /* Nothing exceeds 1 once divided by 255, so a threshold of 1 or more is meant for the bytes. */
+    const hm_data *data = &builder->store.data;
+    builder->scale_undecided = isnan(data->scale) && !(data->threshold >= 1);
+}
+
+static hm_status too_many_rows(const hm_builder *builder)
+{
+    return HM_FAIL(HM_ERROR_INPUT, "%s: more rows than the limit of %d; split the file",
+                   builder->name, HM_MAX_ROWS);
+}
+
+hm_status hm_builder_set_shape(hm_builder *builder, uint64_t rows, uint64_t columns)
+{
+    if (rows > HM_MAX_ROWS)
+        return too_many_rows(builder);
+    if (columns > HM_MAX_UNITS)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s: more columns than the limit of %d; each row must be one example",
+                       builder->name, HM_MAX_UNITS);
+    if (builder->model_columns && columns != builder->model_columns)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s: the data has %" PRIu64 " columns, but the model has %u visible units; "
+                       "give it the columns that it was trained on",
+                       builder->name, columns, builder->model_columns);
+    hm_data *data = &builder->store.data;
+    data->columns = (uint32_t)columns;
+    data->row_bytes = hm_row_bytes(data->columns, data->depth);
+
+    const double size = (double)rows * (double)data->row_bytes;
+    const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (size > memory)
+        return HM_FAIL(HM_ERROR_MEMORY,
+                       "%s: %" PRIu64 " rows of %u columns need at least %.1f GB, and this machine "
+                       "has %.1f GB; use fewer rows",
+                       builder->name, rows, data->columns, size / 1e9, memory / 1e9);
+    return HM_OK;
+}
+
+hm_status hm_builder_refuse(const hm_builder *builder, size_t row, uint32_t column,
+                            const char *format, ...)
+{
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    char line[48] = "";
+    if (builder->line > row + 1)
+        snprintf(line, sizeof line, " (line %" PRIu64 ")", builder->line);
+    return HM_FAIL(HM_ERROR_INPUT, "%s: row %zu, column %u%s: %s", builder->name, row + 1,
+                   column + 1, line, message);
+}
+
+hm_status hm_builder_refuse_missing(const hm_builder *builder, size_t row, uint32_t column)
+{
+    return hm_builder_refuse(
+        builder, row, column,
+        "the cell is missing (empty, ?, NA or nan); fill it in or remove the row");
+}
+
+/* ---- The value rules ---- */
+
+static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t column, double value)
+{
+    const double scale = builder->store.data.scale;
+    if (isnan(value))
+        return hm_builder_refuse_missing(builder, row, column);
+    if (isinf(value))
+        return hm_builder_refuse(builder, row, column,
+                                 "%g is not a finite number; correct it or remove the row", value);
+    if (value < 0)
+        return hm_builder_refuse(builder, row, column,
+                                 "%.9g is negative, and binary units take 0 to 1, or -1/+1; "
+                                 "pass --threshold X to make values above X 1 and the rest 0",
+                                 value);
+    if (isnan(scale))
+        return hm_builder_refuse(builder, row, column,
+                                 "%.15g is above 1, and binary units take 0 to 1; pass --scale X "
+                                 "to divide by the largest value X (255 for grey images), or "
+                                 "--threshold X to make values above X 1 and the rest 0",
+                                 value);
+    return hm_builder_refuse(builder, row, column,
+                             "%.15g is above 1 even when divided by %s scale of %g; pass the "
+                             "largest value as --scale, or use --threshold",
+                             value, builder->scale_remembered ? "the model's" : "the", scale);
+}
+
+static double scaled(const hm_data *data, double value)
+{
+    return isnan(data->scale) ? value : value / data->scale;
+}
+
+/* For a scaled value that has passed the rules. */
+static uint32_t level_of(const hm_data *data, double value)
+{
+    if (!isnan(data->threshold))
+        return value > data->threshold ? HM_LEVEL_ONE : 0;
+    return value > 0 ? (uint32_t)(value * HM_LEVEL_ONE + .5) : 0;
+}
+
+static hm_status in_file(const hm_builder *builder, hm_status status)
+{
+    return status == HM_OK ? HM_OK : HM_FAIL(status, "%s: %s", builder->name, hm_last_error());
+}
+
+/* The first byte above 1 shows that the ones before it were the darkest grey. */
+static hm_status decide_on_grey(hm_builder *builder)
+{
+    hm_data *data = &builder->store.data;
+    builder->scale_undecided = false;
+    data->scale = HM_BYTE_ONE;
+    forget_bytes(builder);
+    if (builder->highest < 1)
+        return HM_OK;
+    return in_file(builder,
+                   hm_store_replace_ones(&builder->store, level_of(data, scaled(data, 1))));
+}
+
+static hm_status apply_rules(hm_builder *builder, size_t row, uint32_t column, double value,
+                             uint32_t *level)
+{
+    const hm_data *data = &builder->store.data;
+    if (!isfinite(value))
+        return refuse_value(builder, row, column, value);
+    if (builder->scale_undecided && value > 1)
+        HM_TRY(decide_on_grey(builder));
+    builder->lowest = value < builder->lowest ? value : builder->lowest;
+    builder->highest = value > builder->highest ? value : builder->highest;
+
+    const double x = scaled(data, value);
+    if (isnan(data->threshold)) {
+        if (x > 1 || (x < 0 && x != -1))
+            return refuse_value(builder, row, column, value);
+        builder->has_spin_down |= x == -1;
+        builder->has_probability |= fabs(x) < 1;
+        if (builder->has_spin_down && builder->has_probability)
+            return hm_builder_refuse(builder, row, column,
+                                     "%.9g makes the data a mix of -1/+1 and of 0 to 1; if -1 "
+                                     "marks a missing cell, fill it in or remove the row, or else "
+                                     "pass --threshold X to make values above X 1 and the rest 0",
+                                     value);
+    }
+    *level = level_of(data, x);
+    return HM_OK;
+}
+
+static hm_status reach_row(hm_builder *builder, size_t row)
+{
+    if (row < builder->store.data.rows)
+        return HM_OK;
+    if (row >= HM_MAX_ROWS)
+        return too_many_rows(builder);
+    return in_file(builder, hm_store_extend(&builder->store, (uint32_t)row + 1));
+}
+
+hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, double value)
+{
+    hm_store *store = &builder->store;
+    uint32_t level = 0;
+    HM_TRY(reach_row(builder, row));
+    HM_TRY(apply_rules(builder, row, column, value, &level));
+    if (hm_level_depth(level) > store->data.depth)
+        HM_TRY(in_file(builder, hm_store_widen(store, hm_level_depth(level))));
+    hm_set_level(hm_store_row(store, row), store->data.depth, column, level);
+    return HM_OK;
+}
+
+/* ---- Rows of bytes ---- */
+
+/* Packs a row that is all 0 or 1; otherwise returns false, and leaves junk in `cells`. */
+static bool pack_bits(const uint8_t *values, size_t columns, uint8_t *cells)
+{
+    uint64_t all = 0;
+    for (size_t first = 0; first < columns; first += 8) {
+        uint64_t eight = 0;
+        if (first + 8 <= columns)
+            memcpy(&eight, values + first, 8);
+        else
+            memcpy(&eight, values + first, columns - first);
+        all |= eight;
+        /* The product has the low bit of byte i at bit 56 + i. */
+        cells[first / 8] = (uint8_t)(le64toh(eight) * 0x0102040810204080U >> 56);
+    }
+    return (all & ~0x0101010101010101U) == 0;
+}
+
+/* Writes a row whose byte values have all been seen; otherwise returns false, and leaves junk. */
+static bool translate(const hm_builder *builder, const uint8_t *values, uint8_t *cells)
+{
+    const uint32_t *levels = builder->byte_levels;
+    const uint32_t depth = builder->store.data.depth;
+    const size_t columns = builder->store.data.columns;
+    if (depth == 8 && builder->unchanged_bytes == UINT8_MAX + 1) {
+        memcpy(cells, values, columns);
+        return true;
+    }
+    if (depth == 1 && levels[0] == 0 && levels[1] == HM_LEVEL_ONE &&
+        pack_bits(values, columns, cells))
+        return true;
+
+    uint32_t all = 0;
+    size_t column = 0;
+    for (; depth == 1 && column + 8 <= columns; column += 8) {
+        uint32_t bits = 0;
+        for (uint32_t bit = 0; bit < 8; bit++)
+            bits |= levels[values[column + bit]] & (1U << bit | UNSEEN);
+        cells[column / 8] = (uint8_t)bits;
+        all |= bits;
+    }
+    if (depth == 1 && column < columns)
+        cells[column / 8] = 0;
+    for (; column < columns; column++) {
+        hm_set_level(cells, depth, column, levels[values[column]]);
+        all |= levels[values[column]];
+    }
+    return !(all & UNSEEN);
+}
+
+hm_status hm_builder_put_bytes(hm_builder *builder, size_t row, const uint8_t *values)
+{
+    const hm_data *data = &builder->store.data;
+    HM_TRY(reach_row(builder, row));
+    uint8_t *cells = hm_store_row(&builder->store, row);
+    if (translate(builder, values, cells))
+        return HM_OK;
+
+    memset(cells, 0, data->row_bytes);
+    for (uint32_t column = 0; column < data->columns; column++) {
+        const uint32_t byte = values[column];
+        HM_TRY(hm_builder_put(builder, row, column, byte));
+        if (builder->byte_levels[byte] == UNSEEN) {
+            builder->byte_levels[byte] = hm_level_at(hm_data_row(data, row), data->depth, column);
+            builder->unchanged_bytes += builder->byte_levels[byte] == byte * HM_LEVELS_PER_BYTE;
+        }
+    }
+    return HM_OK;
+}
+
+/* ---- The data as a whole ---- */
+
+/* A threshold beside the whole range of values is in the wrong units. That is an error in training
+ * data; for a model it may be a few blank rows, which must read as they would in a larger file. */
+static hm_status check_threshold(const hm_builder *builder)
+{
+    const hm_data *data = &builder->store.data;
+    const double lowest = scaled(data, builder->lowest);
+    const double highest = scaled(data, builder->highest);
+    if (isnan(data->threshold) || (lowest <= data->threshold && data->threshold < highest))
+        return HM_OK;
+    const bool all_one = lowest > data->threshold;
+    if (lowest == highest && lowest == all_one)
+        return HM_OK;
+    char message[256];
+    snprintf(message, sizeof message,
+             "a threshold of %g makes every cell %d, since the values%s run from %g to %g; pass a "
+             "--threshold between those",
+             data->threshold, all_one, isnan(data->scale) ? "" : ", once scaled,", lowest, highest);
+    if (!builder->model_columns)
+        return HM_FAIL(HM_ERROR_INPUT, "%s: %s", builder->name, message);
+    hm_note("%s: %s if that is not meant", builder->name, message);
+    return HM_OK;
+}
+
+hm_status hm_builder_finish(hm_builder *builder, hm_data **data)
+{
+    if (builder->store.data.rows == 0)
+        return HM_FAIL(HM_ERROR_INPUT, "%s: the data is empty; it needs at least one row of values",
+                       builder->name);
+    HM_TRY(check_threshold(builder));
+    return hm_store_finish(&builder->store, data);
+}

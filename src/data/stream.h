@@ -1,0 +1,34 @@
+/* The bytes of a file or of standard input, inflated if gzipped, seen through a sliding window. */
+#ifndef HM_DATA_STREAM_H
+#define HM_DATA_STREAM_H
+
+#include "harmonium.h"
+
+#include <zlib.h>
+
+typedef struct {
+    const char *name;    /* for messages */
+    uint8_t *next, *end; /* the window: read but not yet used. Advance `next`; *end is 0 */
+    uint64_t size_bound; /* the stream is no longer than this; UINT64_MAX for a pipe */
+    bool exhausted;      /* nothing follows the window */
+    uint8_t *buffer;
+    size_t capacity;
+    gzFile file;
+} hm_stream;
+
+/* Keeps `path`. Close the stream whether or not this succeeds. */
+hm_status hm_stream_open(hm_stream *stream, const char *path);
+void hm_stream_close(hm_stream *stream);
+
+/* Makes the window hold at least `size` bytes, or all that is left. It may move. */
+hm_status hm_stream_fill(hm_stream *stream, size_t size);
+
+/* Uses up `size` bytes of a header. `*bytes` lasts until the next fill. */
+hm_status hm_stream_take_header(hm_stream *stream, size_t size, const uint8_t **bytes);
+
+static inline size_t hm_stream_held(const hm_stream *stream)
+{
+    return (size_t)(stream->end - stream->next);
+}
+
+#endif
