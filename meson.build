@@ -29,4 +29,14 @@ library_dependencies = [
 ]
 
 subdir('src')
+subdir('src/command')
+
+# Declared here so that it lands at the top of the build folder.
+harmonium = executable('harmonium', command_sources,
+  include_directories: public_headers,
+  link_with: libharmonium,
+  dependencies: jansson,
+  install: true,
+)
+
 subdir('tests')

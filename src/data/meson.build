@@ -4,6 +4,7 @@ library_sources += files(
   'data.c',
   'idx.c',
   'lines.c',
+  'memory.c',
   'npy.c',
   'read.c',
   'store.c',

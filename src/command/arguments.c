@@ -1,0 +1,163 @@
+/* Turns a command line into an invocation, by getopt_long. */
+#include "../base/spelling.h"
+#include "command.h"
+#include "console.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+const hm_option_info flag_table[FLAG_COUNT] = {
+    [FLAG_OUTPUT] = {"output", "FILE", .help = "where the result goes; - for standard output"},
+    [FLAG_VALID] = {"valid", "DATA", .help = "held-out rows, to watch for overfitting"},
+    [FLAG_CENTERING] = {"centering", .help = "train with centering"},
+    [FLAG_GREY] = {"grey", .help = "train on 8-bit grey data in place of binary data"},
+    [FLAG_JSON] = {"json", .help = "print the result as one JSON object"},
+    [FLAG_QUIET] = {"quiet", .help = "print no notes and no progress"},
+    [FLAG_HELP] = {"help", .help = "print this text"},
+};
+
+/* "-" hands operands over in place, and ":" tells a missing value from an unknown option. */
+static const char SHORT_OPTIONS[] = "-:o:k:h";
+enum { OPERAND = 1, MAX_ACCEPTED = 160 };
+
+/* One way to spell an option: a switch of the library's has two, --name and --no-name. */
+typedef struct {
+    char name[HM_WORD_SIZE];
+    const hm_option_info *option;
+    flag which;          /* FLAG_COUNT for an option of the library's */
+    const char *implied; /* the value of a switch */
+} form;
+
+typedef struct {
+    const verb *action;
+    size_t count;
+    form forms[MAX_ACCEPTED];
+    struct option long_options[MAX_ACCEPTED + 1];
+} grammar;
+
+static void add_form(grammar *rules, const hm_option_info *option, flag which, bool negated)
+{
+    form *added = &rules->forms[rules->count];
+    *added = (form){.option = option, .which = which, .implied = negated ? "false" : "true"};
+    snprintf(added->name, sizeof added->name, "%s%s", negated ? "no-" : "", option->name);
+    rules->long_options[rules->count++] =
+        (struct option){.name = added->name, .has_arg = option->hint != NULL};
+}
+
+static void build_grammar(const verb *action, grammar *rules)
+{
+    *rules = (grammar){.action = action};
+    for (flag which = 0; which < FLAG_COUNT; which++)
+        if (takes_flag(action, which))
+            add_form(rules, &flag_table[which], which, false);
+    for (size_t i = 0; hm_option_at(i); i++) {
+        const hm_option_info *option = hm_option_at(i);
+        if (!(option->group & action->groups))
+            continue;
+        add_form(rules, option, FLAG_COUNT, false);
+        if (!option->hint)
+            add_form(rules, option, FLAG_COUNT, true);
+    }
+}
+
+static const char *dashes(const char *name)
+{
+    return name[1] ? "--" : "-";
+}
+
+static hm_status unknown_option(const grammar *rules, const char *argument)
+{
+    const int length = (int)strcspn(argument, "=");
+    const int dash_count = (int)strspn(argument, "-");
+    char typed[2 * HM_WORD_SIZE];
+    snprintf(typed, sizeof typed, "%.*s", length - dash_count, argument + dash_count);
+    hm_spelling spelling = {.typed = typed};
+    for (size_t i = 0; i < rules->count; i++)
+        hm_consider(&spelling, dashes(rules->forms[i].name), rules->forms[i].name);
+    return FAIL(HM_ERROR_USAGE, "%s has no option %.*s%s", rules->action->name, length, argument,
+                spelling.suggestion);
+}
+
+/* Only a name in full counts. getopt_long would take any unique prefix, and a script that relied
+ * on one would break when an option is added. It would also read -hidden as -h -i -d ... */
+static const form *find_form(const grammar *rules, const char *argument)
+{
+    const char *name = "";
+    if (argument[1] == '-')
+        name = argument + 2;
+    else if (strcmp(argument, "-h") == 0)
+        name = "help";
+    else if (argument[1] == 'o' && strcmp(argument, "-output") != 0)
+        name = "output";
+    else if (argument[1] == 'k' && !isalpha((unsigned char)argument[2]))
+        name = "k";
+    const size_t length = strcspn(name, "=");
+    for (const form *known = rules->forms; known < rules->forms + rules->count; known++)
+        if (strlen(known->name) == length && strncmp(known->name, name, length) == 0)
+            return known;
+    return NULL;
+}
+
+/* `code` is what getopt_long made of `argument`. */
+static hm_status take_option(const grammar *rules, const char *argument, int code, invocation *call)
+{
+    const form *found = find_form(rules, argument);
+    if (!found)
+        return unknown_option(rules, argument);
+    const char *hint = found->option->hint;
+    if (!hint && code == '?')
+        return FAIL(HM_ERROR_USAGE, "--%s takes no value", found->name);
+    if (hint && (code == ':' || !*optarg || strncmp(optarg, "--", 2) == 0))
+        return FAIL(HM_ERROR_USAGE, "%s%s needs a value: %s", dashes(found->name), found->name,
+                    hint);
+    const char *value = hint ? optarg : found->implied;
+    if (found->which == FLAG_COUNT)
+        return hm_options_set(call->options, found->option->name, value);
+    call->flags[found->which] = value;
+    return HM_OK;
+}
+
+static hm_status check_operands(const verb *action, const invocation *call)
+{
+    if (call->operand_count > action->most_operands)
+        return FAIL(HM_ERROR_USAGE, "'%s' is one argument too many for: harmonium %s %s",
+                    call->operands[action->most_operands], action->name, action->usage);
+    if (call->operand_count < action->least_operands)
+        return FAIL(HM_ERROR_USAGE, "an argument is missing from: harmonium %s %s", action->name,
+                    action->usage);
+    if (action->flags[FLAG_OUTPUT] && !call->flags[FLAG_OUTPUT])
+        return FAIL(HM_ERROR_USAGE, "-o is missing from: harmonium %s %s", action->name,
+                    action->usage);
+    return HM_OK;
+}
+
+hm_status parse_arguments(const verb *action, int argc, char **argv, invocation *call)
+{
+    *call = (invocation){.operands = calloc((size_t)argc, sizeof *call->operands)};
+    if (!call->operands)
+        return OUT_OF_MEMORY();
+    TRY(hm_options_create(&call->options));
+    grammar rules;
+    build_grammar(action, &rules);
+
+    while (!call->flags[FLAG_HELP]) {
+        const char *argument = argv[optind];
+        const int code = getopt_long(argc, argv, SHORT_OPTIONS, rules.long_options, NULL);
+        if (code == -1) {
+            while (optind < argc) /* those after "--" */
+                call->operands[call->operand_count++] = argv[optind++];
+            return check_operands(action, call);
+        }
+        if (code == OPERAND)
+            call->operands[call->operand_count++] = optarg;
+        else
+            TRY(take_option(&rules, argument, code, call));
+    }
+    return HM_OK;
+}
+
+void release_invocation(invocation *call)
+{
+    free(call->operands);
+    hm_options_free(call->options);
+}

@@ -1,0 +1,66 @@
+/* A verb, and the command line that called it. */
+#ifndef HM_COMMAND_COMMAND_H
+#define HM_COMMAND_COMMAND_H
+
+#include "harmonium.h"
+
+/* Options of the command itself; all others come from the library's table. */
+typedef enum {
+    FLAG_OUTPUT,
+    FLAG_VALID,
+    FLAG_CENTERING,
+    FLAG_GREY,
+    FLAG_JSON,
+    FLAG_QUIET,
+    FLAG_HELP,
+    FLAG_COUNT,
+} flag;
+
+extern const hm_option_info flag_table[FLAG_COUNT];
+
+typedef struct {
+    const char **operands;
+    size_t operand_count;
+    const char *flags[FLAG_COUNT]; /* NULL if not given; "true" for a switch */
+    hm_options *options;
+} invocation;
+
+typedef struct {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *summary;
+    const char *description;
+    void (*print_details)(void); /* more help, after the description; may be NULL */
+    const char *examples;
+    size_t least_operands, most_operands;
+    bool flags[FLAG_COUNT]; /* that it takes besides --json, --quiet and --help */
+    unsigned groups;        /* of the library's options that it takes */
+    hm_status (*run)(const invocation *call);
+} verb;
+
+extern const verb train_verb, transform_verb, verify_verb, devices_verb, info_verb, bench_verb;
+
+static inline bool takes_flag(const verb *action, flag which)
+{
+    return action->flags[which] || which >= FLAG_JSON;
+}
+
+/* argv[0] is the verb's name. Release `call` even after a failure. */
+hm_status parse_arguments(const verb *action, int argc, char **argv, invocation *call);
+void release_invocation(invocation *call);
+
+/* `verbs` ends with NULL. */
+void print_overview(const verb *const *verbs);
+void print_help(const verb *action);
+
+/* Room for an option's value, as hm_options_get writes it. */
+enum { VALUE_SIZE = 64 };
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const hm_status tried = (call);                                                            \
+        if (tried != HM_OK)                                                                        \
+            return tried;                                                                          \
+    } while (0)
+
+#endif

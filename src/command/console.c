@@ -1,0 +1,143 @@
+#include "console.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+static const double REDRAW_SECONDS = .1;
+static const double LOG_SECONDS = 10;
+
+static struct {
+    bool quiet, terminal;
+    int progress_width; /* of the line now on the terminal; 0 if there is none */
+    char error[8192];
+} console;
+
+static void relay_note(const char *text, void *context)
+{
+    (void)context;
+    note("%s", text);
+}
+
+void open_console(bool quiet)
+{
+    console.quiet = quiet;
+    console.terminal = isatty(STDERR_FILENO);
+    hm_set_note_callback(relay_note, NULL);
+}
+
+void set_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(console.error, sizeof console.error, format, arguments);
+    va_end(arguments);
+}
+
+void print_error(void)
+{
+    clear_progress();
+    fprintf(stderr, "harmonium: %s\n", console.error[0] ? console.error : hm_last_error());
+}
+
+__attribute__((format(printf, 2, 0))) static void print_line(FILE *stream, const char *format,
+                                                             va_list arguments)
+{
+    clear_progress();
+    vfprintf(stream, format, arguments);
+    fputc('\n', stream);
+    fflush(stream);
+}
+
+void note(const char *format, ...)
+{
+    if (console.quiet)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stderr, format, arguments);
+    va_end(arguments);
+}
+
+void print_result(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stdout, format, arguments);
+    va_end(arguments);
+}
+
+void append_json(json_t **array, json_t *item)
+{
+    if (json_array_append_new(*array, item) == 0)
+        return;
+    json_decref(*array);
+    *array = NULL;
+}
+
+hm_status print_json(json_t *object)
+{
+    if (!object)
+        return FAIL(HM_ERROR_MEMORY, "cannot express the result in JSON; run without --json");
+    clear_progress();
+    json_dumpf(object, stdout, JSON_REAL_PRECISION(10));
+    putchar('\n');
+    json_decref(object);
+    return HM_OK;
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+progress start_progress(const char *unit, uint64_t total)
+{
+    const double now = seconds_now();
+    return (progress){.unit = unit, .total = total, .start = now, .shown = now};
+}
+
+static void format_duration(double seconds, char *text, size_t size)
+{
+    enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
+    if (seconds < 2 * MINUTE)
+        snprintf(text, size, "%.0f s", seconds);
+    else if (seconds < 2 * HOUR)
+        snprintf(text, size, "%.0f min", seconds / MINUTE);
+    else if (seconds < 2 * DAY)
+        snprintf(text, size, "%.1f h", seconds / HOUR);
+    else
+        snprintf(text, size, "%.0f days", seconds / DAY);
+}
+
+void show_progress(progress *work, uint64_t done)
+{
+    const double now = seconds_now();
+    if (console.quiet || done == 0 || done >= work->total ||
+        now - work->shown < (console.terminal ? REDRAW_SECONDS : LOG_SECONDS))
+        return;
+    work->shown = now;
+    const double share = (double)done / (double)work->total;
+    char left[32];
+    format_duration((now - work->start) * (1 - share) / share, left, sizeof left);
+    char line[128];
+    const int width = snprintf(line, sizeof line, "%3d%%  %s %" PRIu64 " of %" PRIu64 ", %s left",
+                               (int)(100 * share), work->unit, done, work->total, left);
+    if (console.terminal) {
+        fprintf(stderr, "\r%-*s", console.progress_width, line);
+        console.progress_width = width;
+    } else {
+        fprintf(stderr, "%s\n", line);
+    }
+}
+
+void clear_progress(void)
+{
+    if (console.progress_width)
+        fprintf(stderr, "\r%*s\r", console.progress_width, "");
+    console.progress_width = 0;
+}

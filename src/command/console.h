@@ -1,0 +1,45 @@
+/* All that the command says: errors, notes and progress on standard error, and JSON results on
+ * standard output. */
+#ifndef HM_COMMAND_CONSOLE_H
+#define HM_COMMAND_CONSOLE_H
+
+#include "harmonium.h"
+
+#include <jansson.h>
+
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+
+/* Takes over the library's notes. When quiet, only errors and results appear. */
+void open_console(bool quiet);
+
+/* Records a failure of the command's own, and yields `status`. */
+#define FAIL(status, ...) (set_error(__VA_ARGS__), (status))
+#define OUT_OF_MEMORY() FAIL(HM_ERROR_MEMORY, "out of memory; free some and try again")
+void set_error(const char *format, ...) PRINTF_LIKE;
+/* Prints the command's failure, or else the library's. */
+void print_error(void);
+
+void note(const char *format, ...) PRINTF_LIKE;
+/* Prints one line of results. */
+void print_result(const char *format, ...) PRINTF_LIKE;
+/* Moves `item` into `*array`. If that fails, frees both and leaves NULL, for print_json to find. */
+void append_json(json_t **array, json_t *item);
+/* Prints one line and frees `object`. NULL, which is how Jansson fails, is an error. */
+hm_status print_json(json_t *object);
+
+/* Seconds since some fixed moment. */
+double seconds_now(void);
+
+typedef struct {
+    const char *unit; /* "update", "row" */
+    uint64_t total;
+    double start, shown; /* when the work began, and when a line last appeared */
+} progress;
+
+progress start_progress(const char *unit, uint64_t total);
+/* Call it as often as is handy. It redraws one line on a terminal, and elsewhere adds a line every
+ * ten seconds. */
+void show_progress(progress *work, uint64_t done);
+void clear_progress(void);
+
+#endif

@@ -1,0 +1,118 @@
+#include "files.h"
+
+#include "console.h"
+
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+const char *output_path(const invocation *call)
+{
+    const char *path = call->flags[FLAG_OUTPUT];
+    return strcmp(path, "-") == 0 ? "/dev/stdout" : path;
+}
+
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Not so for /dev/null, where nothing can be mixed up. */
+bool is_standard_output(const char *path)
+{
+    struct stat file;
+    struct stat standard;
+    return stat(path, &file) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+           same_file(&file, &standard) && (!S_ISCHR(file.st_mode) || isatty(STDOUT_FILENO));
+}
+
+bool is_stream(const char *path)
+{
+    struct stat file;
+    return is_standard_output(path) ||
+           (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
+}
+
+static hm_status check_distinct(const char *output, const char *input)
+{
+    struct stat written;
+    struct stat read;
+    if (input && stat(output, &written) == 0 && S_ISREG(written.st_mode) &&
+        stat(strcmp(input, "-") == 0 ? "/dev/stdin" : input, &read) == 0 &&
+        same_file(&written, &read))
+        return FAIL(HM_ERROR_USAGE,
+                    "the output %s would overwrite the input %s; give -o another name", output,
+                    input);
+    return HM_OK;
+}
+
+hm_status check_output(const invocation *call)
+{
+    const char *path = output_path(call);
+    for (size_t i = 0; i < call->operand_count; i++)
+        TRY(check_distinct(path, call->operands[i]));
+    TRY(check_distinct(path, call->flags[FLAG_VALID]));
+
+    if (is_standard_output(path)) {
+        if (call->flags[FLAG_JSON] || call->flags[FLAG_VALID])
+            return FAIL(HM_ERROR_USAGE,
+                        "-o and %s would both write to standard output; give -o a file",
+                        call->flags[FLAG_JSON] ? "--json" : "--valid");
+        return HM_OK;
+    }
+    /* Opening a named pipe just to try it would tell its reader that the output had ended. */
+    if (is_stream(path) && access(path, W_OK) == 0)
+        return HM_OK;
+    hm_output *trial = NULL;
+    const hm_status status = hm_output_create(path, &trial);
+    hm_output_free(trial);
+    return status;
+}
+
+static const int held_signals[] = {SIGINT, SIGTERM, SIGHUP};
+enum { HELD_COUNT = sizeof held_signals / sizeof *held_signals };
+
+static struct sigaction earlier_actions[HELD_COUNT];
+static bool holding;
+static volatile sig_atomic_t caught_signal;
+
+static void catch_signal(int number)
+{
+    caught_signal = number;
+}
+
+void hold_signals(const char *output)
+{
+    holding = !is_stream(output);
+    const struct sigaction catching = {.sa_handler = catch_signal, .sa_flags = SA_RESTART};
+    for (size_t i = 0; holding && i < HELD_COUNT; i++) {
+        sigaction(held_signals[i], NULL, &earlier_actions[i]);
+        if (earlier_actions[i].sa_handler != SIG_IGN) /* as under nohup */
+            sigaction(held_signals[i], &catching, NULL);
+    }
+}
+
+bool interrupted(void)
+{
+    return caught_signal != 0;
+}
+
+void release_signals(void)
+{
+    for (size_t i = 0; holding && i < HELD_COUNT; i++)
+        sigaction(held_signals[i], &earlier_actions[i], NULL);
+    holding = false;
+    if (caught_signal) {
+        clear_progress();
+        signal(caught_signal, SIG_DFL);
+        raise(caught_signal);
+    }
+}

@@ -1,0 +1,25 @@
+/* Care for the user's files. */
+#ifndef HM_COMMAND_FILES_H
+#define HM_COMMAND_FILES_H
+
+#include "command.h"
+
+/* In any letter case. */
+bool has_extension(const char *path, const char *extension);
+
+/* The value of -o, with "-" spelled as a path. */
+const char *output_path(const invocation *call);
+bool is_standard_output(const char *path);
+/* Whether `path` is standard output, a pipe or a device. */
+bool is_stream(const char *path);
+
+/* Before any work: refuses an output that is an input too, or that cannot be written. */
+hm_status check_output(const invocation *call);
+
+/* Between these two calls, SIGINT, SIGTERM and SIGHUP wait, so that a half-written file can be
+ * removed first. A pipe's reader may keep a write waiting for ever, so streams are left alone. */
+void hold_signals(const char *output);
+bool interrupted(void);
+void release_signals(void);
+
+#endif
