@@ -53,7 +53,7 @@ enum {
     HM_LEVEL_ONE = 65535,  /* a data cell is level / 65535 */
     HM_BYTE_ONE = 255,     /* a probability in the statistics is byte / 255 */
     HM_OFFSET_ONE = 4096,  /* a centering offset is n / 4096 */
-    HM_GRID_LIMIT = 32767, /* a weight is n * step, with |n| at most this */
+    HM_GRID_LIMIT = 32639, /* a weight is n * step; |n| <= 127 * 256 + 127, two signed bytes */
 };
 
 enum { HM_VISIBLE, HM_HIDDEN };                       /* sides */

@@ -29,6 +29,10 @@ typedef struct {
     int64_t norm;     /* sum of the other side's squared offsets */
 } hm_unit_statistics;
 
+typedef struct {
+    float bias, velocity, mean;
+} hm_unit;
+
 /* A unit's share of the centering correction to its weights. */
 typedef struct {
     float offset, gradient;
@@ -75,31 +79,63 @@ HM_INLINE float hm_next_velocity(hm_step step, float velocity, float gradient)
     return fabsf(next) < HM_TINY ? 0.F : next;
 }
 
-/* Updates a unit's bias, velocity and mean, which lie `stride` apart. */
-HM_INLINE hm_correction hm_update_unit(hm_step step, int side, hm_unit_statistics s,
-                                       HM_GLOBAL float *unit, size_t stride)
+HM_INLINE hm_unit hm_load_unit(HM_GLOBAL const float *first, size_t stride)
 {
-    const float own = side == HM_HIDDEN ? 1.F / HM_BYTE_ONE : 1.F;
-    const float other = side == HM_HIDDEN ? 1.F : 1.F / HM_BYTE_ONE;
-    const float per_offset = 1.F / HM_OFFSET_ONE;
-    hm_correction plain = {0.F, HM_CONTRAST(step, s.count[0], s.count[1], own)};
+    const hm_unit unit = {first[HM_BIAS * stride], first[HM_VELOCITY * stride],
+                          first[HM_MEAN * stride]};
+    return unit;
+}
+
+HM_INLINE void hm_store_unit(HM_GLOBAL float *first, size_t stride, hm_unit unit)
+{
+    first[HM_BIAS * stride] = unit.bias;
+    first[HM_VELOCITY * stride] = unit.velocity;
+    first[HM_MEAN * stride] = unit.mean;
+}
+
+/* What 1 in a side's statistics stands for. */
+HM_INLINE float hm_value_unit(int side)
+{
+    return side == HM_HIDDEN ? 1.F / HM_BYTE_ONE : 1.F;
+}
+
+/* From a unit's counts, and its mean before the update. */
+HM_INLINE hm_correction hm_unit_correction(hm_step step, int side, int32_t positive,
+                                           int32_t negative, float mean)
+{
+    const hm_correction correction = {(float)hm_offset(mean) * (1.F / HM_OFFSET_ONE),
+                                      HM_CONTRAST(step, positive, negative, hm_value_unit(side))};
+    return correction;
+}
+
+/* Visible means stay those of the whole data; hidden ones follow the batches. */
+HM_INLINE float hm_next_mean(hm_step step, int side, int32_t positive, float mean)
+{
+    if (side == HM_VISIBLE)
+        return mean;
+    const float seen = (float)positive * (step.per_row[HM_POSITIVE] * hm_value_unit(side));
+    const float next = fmaf(HM_OFFSET_RATE, seen - mean, mean);
+    return next < HM_TINY ? 0.F : next;
+}
+
+HM_INLINE hm_correction hm_update_unit(hm_step step, int side, hm_unit_statistics s, hm_unit *unit)
+{
+    const int32_t positive = (int32_t)s.count[HM_POSITIVE];
+    const hm_correction plain =
+        hm_unit_correction(step, side, positive, (int32_t)s.count[HM_NEGATIVE], unit->mean);
     float gradient = plain.gradient;
     if (step.centering) {
-        const float mean = unit[HM_MEAN * stride];
-        const float cross = HM_CONTRAST(step, s.cross[0], s.cross[1], own * other * per_offset);
-        const float dots = HM_CONTRAST(step, s.dots[0], s.dots[1], other * per_offset);
+        const float per_offset = 1.F / HM_OFFSET_ONE;
+        const float cross =
+            HM_CONTRAST(step, s.cross[0], s.cross[1], per_offset * hm_value_unit(HM_HIDDEN));
+        const float dots =
+            HM_CONTRAST(step, s.dots[0], s.dots[1], per_offset * hm_value_unit(!side));
         const float norm = (float)s.norm * (per_offset * per_offset);
-        plain.offset = (float)hm_offset(mean) * per_offset;
         gradient -= fmaf(-plain.gradient, norm, fmaf(-plain.offset, dots, cross));
-        if (side == HM_HIDDEN) {
-            const float seen = (float)s.count[0] * (step.per_row[0] * own);
-            const float next = fmaf(HM_OFFSET_RATE, seen - mean, mean);
-            unit[HM_MEAN * stride] = next < HM_TINY ? 0.F : next;
-        }
+        unit->mean = hm_next_mean(step, side, positive, unit->mean);
     }
-    const float velocity = hm_next_velocity(step, unit[HM_VELOCITY * stride], gradient);
-    unit[HM_VELOCITY * stride] = velocity;
-    unit[HM_BIAS * stride] += velocity;
+    unit->velocity = hm_next_velocity(step, unit->velocity, gradient);
+    unit->bias += unit->velocity;
     return plain;
 }
 

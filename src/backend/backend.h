@@ -1,6 +1,6 @@
 /* The one interface between the algorithms and the devices.
  *
- * Buffers have the same layout on every back end, so any two can be compared byte by byte. A
+ * Buffers but the grid have one layout on all back ends, so they compare byte by byte. A
  * side's `stride` is its units rounded up to HM_PADDING. Padding units hold 0 in every buffer and
  * keep it. Chains come in lanes of 8: an operation on `rows` chains reads and writes only their
  * lanes, and writes 0 for the chains that fill up the last.
@@ -43,9 +43,9 @@ typedef struct {
     float step;                   /* of the grid, a power of two */
     hm_buffer weights;            /* float [visible stride][hidden stride], the masters */
     hm_buffer velocities;         /* the same shape; for training only */
-    hm_buffer grid;               /* int16, the same shape: weights / step, rounded */
     hm_buffer sides[2];           /* float [HM_UNIT_ROWS][stride] */
-    hm_buffer derived;            /* what the back end keeps beside the grid, in its own layout */
+    hm_buffer
+        grid; /* weights / step, rounded, in a layout of the back end's own, if it keeps them */
 } hm_rbm;
 
 /* One side's units in a set of chains. */
@@ -124,15 +124,15 @@ typedef struct {
     uint32_t (*finish)(hm_backend *);
     void (*close)(hm_backend *);
 
-    void (*quantize)(hm_backend *, const hm_rbm *); /* weights to grid and derived */
+    void (*quantize)(hm_backend *, const hm_rbm *); /* weights to grid */
     void (*gather)(hm_backend *, const hm_gathering *);
     void (*activate)(hm_backend *, const hm_rbm *, const hm_activation *);
     void (*project)(hm_backend *, const hm_rbm *, const hm_projection *);
     void (*tally)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
     void (*update)(hm_backend *, const hm_rbm *, hm_step, const hm_statistics *);
 
-    /* Optional: the size of hm_rbm.derived. */
-    size_t (*derived_size)(hm_backend *, const hm_rbm *);
+    /* Optional: the size of hm_rbm.grid. */
+    size_t (*grid_size)(hm_backend *, const hm_rbm *);
     /* Optional: `tally` and `update` in one pass, which never stores the pairs. */
     void (*learn)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
     /* Optional: a whole run at once, or false if it does not suit. Of the units it need only

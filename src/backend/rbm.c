@@ -44,12 +44,11 @@ hm_status hm_rbm_create(hm_backend *backend, const hm_layer *layer, bool trainin
     }
     const size_t count = padded_weights(rbm);
     rbm->weights = hm_buffer_allocate(backend, count * sizeof(float), "the weights");
-    rbm->grid = hm_buffer_allocate(backend, count * sizeof(int16_t), "the rounded weights");
     if (training)
         rbm->velocities = hm_buffer_allocate(backend, count * sizeof(float), "the velocities");
-    if (backend->ops->derived_size)
-        rbm->derived = hm_buffer_allocate(backend, backend->ops->derived_size(backend, rbm),
-                                          "the packed weights");
+    if (backend->ops->grid_size)
+        rbm->grid = hm_buffer_allocate(backend, backend->ops->grid_size(backend, rbm),
+                                       "the rounded weights");
     HM_TRY(backend->status);
     HM_TRY(write_weights(backend, rbm, layer));
     return hm_rbm_fit_grid(backend, rbm);
@@ -72,16 +71,19 @@ hm_status hm_rbm_fit_grid(hm_backend *backend, hm_rbm *rbm)
 
 hm_status hm_rbm_read(hm_backend *backend, const hm_rbm *rbm, hm_layer *layer)
 {
-    int16_t *grid = hm_allocate(padded_weights(rbm), sizeof *grid, "the weights");
-    if (!grid)
+    float *masters = hm_allocate(padded_weights(rbm), sizeof *masters, "the weights");
+    if (!masters)
         return HM_ERROR_MEMORY;
-    hm_read(backend, grid, rbm->grid, rbm->grid.size);
+    hm_read(backend, masters, rbm->weights, rbm->weights.size);
+    const float scale = 1 / rbm->step;
     for (size_t first = 0; first < layer->visible; first += STRIP)
         for (size_t h = 0; h < layer->hidden; h++)
-            for (size_t v = first; v < strip_end(first, layer->visible); v++)
-                layer->weight[h * layer->visible + v] =
-                    (float)grid[v * rbm->stride[HM_HIDDEN] + h] * rbm->step;
-    free(grid);
+            for (size_t v = first; v < strip_end(first, layer->visible); v++) {
+                const int32_t rounded =
+                    hm_round_scaled(masters[v * rbm->stride[HM_HIDDEN] + h], scale);
+                layer->weight[h * layer->visible + v] = (float)rounded * rbm->step;
+            }
+    free(masters);
     hm_read(backend, layer->visible_bias, rbm->sides[HM_VISIBLE], layer->visible * sizeof(float));
     hm_read(backend, layer->hidden_bias, rbm->sides[HM_HIDDEN], layer->hidden * sizeof(float));
     return backend->status;
@@ -94,7 +96,6 @@ void hm_rbm_release(hm_backend *backend, hm_rbm *rbm)
     hm_buffer_release(backend, &rbm->grid);
     hm_buffer_release(backend, &rbm->sides[HM_VISIBLE]);
     hm_buffer_release(backend, &rbm->sides[HM_HIDDEN]);
-    hm_buffer_release(backend, &rbm->derived);
 }
 
 static hm_generator seed_generator(uint64_t key, uint32_t unit, uint32_t lane)

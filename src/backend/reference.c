@@ -191,6 +191,13 @@ static void tally(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[
 
 /* ---- The update ---- */
 
+/* The grid is int16, shaped like the weights. */
+static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
+{
+    (void)backend;
+    return sizeof(int16_t) * rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN];
+}
+
 static void quantize(hm_backend *backend, const hm_rbm *rbm)
 {
     if (backend->status != HM_OK)
@@ -209,8 +216,11 @@ static hm_correction update_unit(const hm_rbm *rbm, hm_step step, const hm_stati
                                  int side, uint32_t unit)
 {
     const hm_unit_statistics *totals = statistics->sides[side].handle;
-    float *parameters = rbm->sides[side].handle;
-    return hm_update_unit(step, side, totals[unit], parameters + unit, rbm->stride[side]);
+    float *parameters = (float *)rbm->sides[side].handle + unit;
+    hm_unit updated = hm_load_unit(parameters, rbm->stride[side]);
+    const hm_correction correction = hm_update_unit(step, side, totals[unit], &updated);
+    hm_store_unit(parameters, rbm->stride[side], updated);
+    return correction;
 }
 
 static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
@@ -250,8 +260,9 @@ static void close_backend(hm_backend *backend)
 hm_status hm_reference_open(hm_backend **backend)
 {
     static const hm_backend_ops ops = {
-        HM_HOST_MEMORY_OPS,   .close = close_backend, .quantize = quantize, .gather = gather,
-        .activate = activate, .project = project,     .tally = tally,       .update = update,
+        HM_HOST_MEMORY_OPS, .close = close_backend, .quantize = quantize,
+        .gather = gather,   .activate = activate,   .project = project,
+        .tally = tally,     .update = update,       .grid_size = grid_size,
     };
     *backend = hm_allocate(1, sizeof(hm_host_backend), "the back end");
     if (!*backend)

@@ -19,6 +19,8 @@ static uint64_t smaller(uint64_t a, uint64_t b)
 static hm_options resolve_options(const hm_data *data, const hm_options *given)
 {
     hm_options options = *given;
+    options.scale = data->scale;
+    options.threshold = data->threshold;
     if (options.method == HM_METHOD_PCD && !options.chains)
         options.chains = options.batch;
     if (!options.updates)
