@@ -39,4 +39,5 @@ harmonium = executable('harmonium', command_sources,
   install: true,
 )
 
+subdir('samples')
 subdir('tests')
