@@ -1,1 +1,14 @@
 subdir('unit')
+
+# Each folder is one pytest suite. Debian's pytest-3 is the one that sees Debian's NumPy.
+pytest = find_program('pytest-3', 'pytest', required: get_option('tests'), disabler: true)
+
+foreach name : ['learning']
+  test(name, pytest,
+    args: ['-q', '-rpfEs', '-p', 'no:cacheprovider', meson.current_source_dir() / name],
+    env: {'HARMONIUM': harmonium.full_path()},
+    depends: [harmonium, bars_and_stripes],
+    suite: name,
+    timeout: 900,
+  )
+endforeach

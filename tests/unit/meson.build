@@ -4,7 +4,7 @@ suites = [
   'batches',
 ]
 
-check = dependency('check', required: false, disabler: true)
+check = dependency('check', required: get_option('tests'), disabler: true)
 support = static_library('support', 'main.c', dependencies: [harmonium_internal, check])
 
 foreach name : suites

@@ -1,0 +1,109 @@
+"""Trained models reach known likelihoods, computed exactly and in float64 from the saved file."""
+
+import gzip
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+SMALL_SETS = (
+    "--hidden 16 --centering --method pcd -k 5 --batch 100 --epochs 50"
+    " --rate 0.02 --schedule linear --momentum 0.9 --decay 1e-4"
+)
+MNIST = (
+    "--hidden 16 --centering --method pcd -k 1 --batch 100 --epochs 50"
+    " --rate 0.01 --schedule constant --momentum 0 --decay 0"
+)
+
+
+@pytest.fixture
+def harmonium():
+    return Path(
+        os.environ.get("HARMONIUM", Path(__file__).parents[2] / "build/harmonium")
+    ).resolve()
+
+
+@pytest.fixture
+def real_data():
+    if "HARMONIUM_DATA" not in os.environ:
+        pytest.skip("HARMONIUM_DATA does not name a folder of real data")
+    return Path(os.environ["HARMONIUM_DATA"])
+
+
+def read_layer(path):
+    """Return the weights as [hidden, visible], the visible biases and the hidden biases."""
+    content = path.read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    header = json.loads(content[8:start])
+
+    def tensor(name):
+        entry = header[f"layers.0.{name}"]
+        first, end = entry["data_offsets"]
+        values = np.frombuffer(content[start + first : start + end], "<f4")
+        return values.reshape(entry["shape"]).astype(np.float64)
+
+    return tensor("weight"), tensor("visible_bias"), tensor("hidden_bias")
+
+
+def log_marginal(states, weight, own_bias, other_bias):
+    """The log of each row's unnormalised probability, with the other layer summed out."""
+    return states @ own_bias + np.logaddexp(0, states @ weight + other_bias).sum(axis=1)
+
+
+def all_states(units):
+    return (np.arange(1 << units)[:, None] >> np.arange(units) & 1).astype(np.float64)
+
+
+def log_likelihood(layer, rows):
+    weight, visible_bias, hidden_bias = layer
+    blocks = np.array_split(all_states(len(hidden_bias)), 16)
+    terms = [log_marginal(block, weight, hidden_bias, visible_bias) for block in blocks]
+    log_z = np.logaddexp.reduce(np.concatenate(terms))
+    return log_marginal(rows, weight.T, visible_bias, hidden_bias) - log_z
+
+
+def train(harmonium, data, recipe, folder):
+    model = folder / "model.safetensors"
+    subprocess.run([harmonium, "train", data, "-o", model, *recipe.split()], check=True)
+    return read_layer(model)
+
+
+def test_the_exact_likelihood_sums_to_one():
+    random = np.random.default_rng(0)
+    layer = random.normal(size=(5, 7)), random.normal(size=7), random.normal(size=5)
+    assert np.exp(log_likelihood(layer, all_states(7))).sum() == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "known", "margin"),
+    [("nltcs", -6.04, 0.15), ("dna", -97.65, 0.5), ("adult", -20.0, 0.5)],
+)
+def test_density_benchmarks(harmonium, real_data, tmp_path, name, known, margin):
+    """The known values are from the same recipe in floating point, over three seeds."""
+    layer = train(harmonium, real_data / f"density/{name}.train.data.gz", SMALL_SETS, tmp_path)
+    rows = np.loadtxt(real_data / f"density/{name}.test.data.gz", delimiter=",")
+    found = log_likelihood(layer, rows).mean()
+    print(f"{name}: {found:.3f} nats, against {known}")
+    assert found >= known - margin
+
+
+def test_centred_mnist(harmonium, real_data, tmp_path):
+    """The known value is from PyDeep's tutorial. Without centering, the recipe gives -147."""
+    images = real_data / "mnist/train-images-idx3-ubyte.gz"
+    layer = train(harmonium, images, f"{MNIST} --scale 255 --threshold 0.5", tmp_path)
+    pixels = gzip.decompress((real_data / "mnist/t10k-images-idx3-ubyte.gz").read_bytes())
+    rows = np.frombuffer(pixels, np.uint8, offset=16).reshape(-1, 784) / 255 > 0.5
+    found = log_likelihood(layer, rows.astype(np.float64)).mean()
+    print(f"mnist: {found:.3f} nats, against -142.56")
+    assert found >= -142.56 - 2
+
+
+def test_the_sample_learns_bars_and_stripes(harmonium, tmp_path):
+    subprocess.run([harmonium.parent / "samples/bars_and_stripes"], cwd=tmp_path, check=True)
+    images = np.unique(np.loadtxt(tmp_path / "images.csv", delimiter=","), axis=0)
+    assert len(images) == 30
+    # An untrained model gives them 30 / 65536.
+    assert np.exp(log_likelihood(read_layer(tmp_path / "bars.safetensors"), images)).sum() > 0.9
