@@ -135,10 +135,11 @@ static hm_status read_vector(const matrix_reader *reader, size_t index)
         HM_TRY(need(reader, count, index));
         decode(reader->array, reader->stream->next, count, values);
         reader->stream->next += count * reader->array->size;
-        for (size_t i = 0; i < count; i++)
-            HM_TRY(reader->by_columns
-                       ? hm_builder_put(reader->builder, first + i, column, values[i])
-                       : hm_builder_put(reader->builder, index, (uint32_t)(first + i), values[i]));
+        if (reader->by_columns)
+            for (size_t i = 0; i < count; i++)
+                HM_TRY(hm_builder_put(reader->builder, first + i, column, values[i]));
+        else
+            HM_TRY(hm_builder_put_values(reader->builder, index, (uint32_t)first, values, count));
     }
     return HM_OK;
 }

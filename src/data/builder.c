@@ -2,19 +2,19 @@
 
 #include "model/model.h"
 
-#include <endian.h>
+#include <float.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { UNSEEN = HM_LEVEL_ONE + 1 }; /* in byte_levels: a bit that no level has */
+#define TRY_THRESHOLD "--threshold X to read values above X as 1 and the rest as 0"
 
 static void forget_bytes(hm_builder *builder)
 {
     for (size_t byte = 0; byte <= UINT8_MAX; byte++)
-        builder->byte_levels[byte] = UNSEEN;
+        builder->byte_levels[byte] = HM_UNSEEN;
     builder->unchanged_bytes = 0;
 }
 
@@ -30,9 +30,10 @@ hm_builder hm_builder_start(const char *name, const char *format, const hm_optio
     if (model) {
         builder.model_columns = model->layers[0].visible;
         builder.scale_remembered = isnan(data->scale);
-        if (isnan(data->scale))
+        builder.threshold_remembered = isnan(data->threshold);
+        if (builder.scale_remembered)
             data->scale = model->options.scale;
-        if (isnan(data->threshold))
+        if (builder.threshold_remembered)
             data->threshold = model->options.threshold;
     }
     forget_bytes(&builder);
@@ -46,6 +47,7 @@ void hm_builder_release(hm_builder *builder)
 
 void hm_builder_expect_image_bytes(hm_builder *builder)
 {
+    builder->image_bytes = true;
     /* Nothing exceeds 1 once divided by 255, so a threshold of 1 or more is meant for the bytes. */
     const hm_data *data = &builder->store.data;
     builder->scale_undecided = isnan(data->scale) && !(data->threshold >= 1);
@@ -116,34 +118,21 @@ static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t co
     if (isinf(value))
         return hm_builder_refuse(builder, row, column,
                                  "%g is not a finite number; correct it or remove the row", value);
+    if (!isnan(scale))
+        return hm_builder_refuse(builder, row, column,
+                                 "%.9g divided by %s scale of %g is not between 0 and 1; pass the "
+                                 "largest value as --scale, or " TRY_THRESHOLD,
+                                 value, builder->scale_remembered ? "the model's" : "the", scale);
     if (value < 0)
         return hm_builder_refuse(builder, row, column,
                                  "%.9g is negative, and binary units take 0 to 1, or -1/+1; "
-                                 "pass --threshold X to make values above X 1 and the rest 0",
+                                 "pass " TRY_THRESHOLD,
                                  value);
-    if (isnan(scale))
-        return hm_builder_refuse(builder, row, column,
-                                 "%.15g is above 1, and binary units take 0 to 1; pass --scale X "
-                                 "to divide by the largest value X (255 for grey images), or "
-                                 "--threshold X to make values above X 1 and the rest 0",
-                                 value);
-    return hm_builder_refuse(builder, row, column,
-                             "%.15g is above 1 even when divided by %s scale of %g; pass the "
-                             "largest value as --scale, or use --threshold",
-                             value, builder->scale_remembered ? "the model's" : "the", scale);
-}
-
-static double scaled(const hm_data *data, double value)
-{
-    return isnan(data->scale) ? value : value / data->scale;
-}
-
-/* For a scaled value that has passed the rules. */
-static uint32_t level_of(const hm_data *data, double value)
-{
-    if (!isnan(data->threshold))
-        return value > data->threshold ? HM_LEVEL_ONE : 0;
-    return value > 0 ? (uint32_t)(value * HM_LEVEL_ONE + .5) : 0;
+    return hm_builder_refuse(
+        builder, row, column,
+        "%.9g is above 1, and binary units take 0 to 1; pass --scale X to "
+        "divide by the largest value X (255 for grey images), or " TRY_THRESHOLD,
+        value);
 }
 
 static hm_status in_file(const hm_builder *builder, hm_status status)
@@ -161,7 +150,7 @@ static hm_status decide_on_grey(hm_builder *builder)
     if (builder->highest < 1)
         return HM_OK;
     return in_file(builder,
-                   hm_store_replace_ones(&builder->store, level_of(data, scaled(data, 1))));
+                   hm_store_replace_ones(&builder->store, hm_level_of(data, hm_scaled(data, 1))));
 }
 
 static hm_status apply_rules(hm_builder *builder, size_t row, uint32_t column, double value,
@@ -175,9 +164,10 @@ static hm_status apply_rules(hm_builder *builder, size_t row, uint32_t column, d
     builder->lowest = value < builder->lowest ? value : builder->lowest;
     builder->highest = value > builder->highest ? value : builder->highest;
 
-    const double x = scaled(data, value);
+    const double x = hm_scaled(data, value);
     if (isnan(data->threshold)) {
-        if (x > 1 || (x < 0 && x != -1))
+        /* Data that was normalised in floating point may overshoot 1 by a rounding error. */
+        if (x > 1 + FLT_EPSILON || (x < 0 && x != -1))
             return refuse_value(builder, row, column, value);
         builder->has_spin_down |= x == -1;
         builder->has_probability |= fabs(x) < 1;
@@ -185,14 +175,14 @@ static hm_status apply_rules(hm_builder *builder, size_t row, uint32_t column, d
             return hm_builder_refuse(builder, row, column,
                                      "%.9g makes the data a mix of -1/+1 and of 0 to 1; if -1 "
                                      "marks a missing cell, fill it in or remove the row, or else "
-                                     "pass --threshold X to make values above X 1 and the rest 0",
+                                     "pass " TRY_THRESHOLD,
                                      value);
     }
-    *level = level_of(data, x);
+    *level = hm_level_of(data, x);
     return HM_OK;
 }
 
-static hm_status reach_row(hm_builder *builder, size_t row)
+hm_status hm_builder_reach_row(hm_builder *builder, size_t row)
 {
     if (row < builder->store.data.rows)
         return HM_OK;
@@ -205,7 +195,7 @@ hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, doubl
 {
     hm_store *store = &builder->store;
     uint32_t level = 0;
-    HM_TRY(reach_row(builder, row));
+    HM_TRY(hm_builder_reach_row(builder, row));
     HM_TRY(apply_rules(builder, row, column, value, &level));
     if (hm_level_depth(level) > store->data.depth)
         HM_TRY(in_file(builder, hm_store_widen(store, hm_level_depth(level))));
@@ -213,86 +203,35 @@ hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, doubl
     return HM_OK;
 }
 
-/* ---- Rows of bytes ---- */
+/* ---- The data as a whole ---- */
 
-/* Packs a row that is all 0 or 1; otherwise returns false, and leaves junk in `cells`. */
-static bool pack_bits(const uint8_t *values, size_t columns, uint8_t *cells)
+/* Values that need no scale are either faint or scaled already. A model has a scale of 255 merely
+ * from being trained on IDX bytes, so that one says nothing about other files, and the user must.
+ */
+static hm_status check_scale(const hm_builder *builder)
 {
-    uint64_t all = 0;
-    for (size_t first = 0; first < columns; first += 8) {
-        uint64_t eight = 0;
-        if (first + 8 <= columns)
-            memcpy(&eight, values + first, 8);
-        else
-            memcpy(&eight, values + first, columns - first);
-        all |= eight;
-        /* The product has the low bit of byte i at bit 56 + i. */
-        cells[first / 8] = (uint8_t)(le64toh(eight) * 0x0102040810204080U >> 56);
-    }
-    return (all & ~0x0101010101010101U) == 0;
-}
-
-/* Writes a row whose byte values have all been seen; otherwise returns false, and leaves junk. */
-static bool translate(const hm_builder *builder, const uint8_t *values, uint8_t *cells)
-{
-    const uint32_t *levels = builder->byte_levels;
-    const uint32_t depth = builder->store.data.depth;
-    const size_t columns = builder->store.data.columns;
-    if (depth == 8 && builder->unchanged_bytes == UINT8_MAX + 1) {
-        memcpy(cells, values, columns);
-        return true;
-    }
-    if (depth == 1 && levels[0] == 0 && levels[1] == HM_LEVEL_ONE &&
-        pack_bits(values, columns, cells))
-        return true;
-
-    uint32_t all = 0;
-    size_t column = 0;
-    for (; depth == 1 && column + 8 <= columns; column += 8) {
-        uint32_t bits = 0;
-        for (uint32_t bit = 0; bit < 8; bit++)
-            bits |= levels[values[column + bit]] & (1U << bit | UNSEEN);
-        cells[column / 8] = (uint8_t)bits;
-        all |= bits;
-    }
-    if (depth == 1 && column < columns)
-        cells[column / 8] = 0;
-    for (; column < columns; column++) {
-        hm_set_level(cells, depth, column, levels[values[column]]);
-        all |= levels[values[column]];
-    }
-    return !(all & UNSEEN);
-}
-
-hm_status hm_builder_put_bytes(hm_builder *builder, size_t row, const uint8_t *values)
-{
-    const hm_data *data = &builder->store.data;
-    HM_TRY(reach_row(builder, row));
-    uint8_t *cells = hm_store_row(&builder->store, row);
-    if (translate(builder, values, cells))
+    const double scale = builder->store.data.scale;
+    if (!(scale > 1) || builder->image_bytes || builder->highest <= 0 || builder->highest > 1)
         return HM_OK;
-
-    memset(cells, 0, data->row_bytes);
-    for (uint32_t column = 0; column < data->columns; column++) {
-        const uint32_t byte = values[column];
-        HM_TRY(hm_builder_put(builder, row, column, byte));
-        if (builder->byte_levels[byte] == UNSEEN) {
-            builder->byte_levels[byte] = hm_level_at(hm_data_row(data, row), data->depth, column);
-            builder->unchanged_bytes += builder->byte_levels[byte] == byte * HM_LEVELS_PER_BYTE;
-        }
-    }
+    if (builder->scale_remembered && scale == HM_BYTE_ONE)
+        return HM_FAIL(
+            HM_ERROR_INPUT,
+            "%s: no value is above 1, but the model was trained on values up to 255; pass "
+            "--scale 1 if these are binary or probabilities, or --scale 255 to divide them too",
+            builder->name);
+    hm_note(
+        "%s: no value is above 1, yet all are divided by %g; pass --scale 1 if that is not meant",
+        builder->name, scale);
     return HM_OK;
 }
-
-/* ---- The data as a whole ---- */
 
 /* A threshold beside the whole range of values is in the wrong units. That is an error in training
  * data; for a model it may be a few blank rows, which must read as they would in a larger file. */
 static hm_status check_threshold(const hm_builder *builder)
 {
     const hm_data *data = &builder->store.data;
-    const double lowest = scaled(data, builder->lowest);
-    const double highest = scaled(data, builder->highest);
+    const double lowest = hm_scaled(data, builder->lowest);
+    const double highest = hm_scaled(data, builder->highest);
     if (isnan(data->threshold) || (lowest <= data->threshold && data->threshold < highest))
         return HM_OK;
     const bool all_one = lowest > data->threshold;
@@ -303,7 +242,9 @@ static hm_status check_threshold(const hm_builder *builder)
              "a threshold of %g makes every cell %d, since the values%s run from %g to %g; pass a "
              "--threshold between those",
              data->threshold, all_one, isnan(data->scale) ? "" : ", once scaled,", lowest, highest);
-    if (!builder->model_columns)
+    const bool meant_unscaled =
+        !builder->threshold_remembered && !isnan(data->scale) && data->threshold >= 1;
+    if (!builder->model_columns || meant_unscaled)
         return HM_FAIL(HM_ERROR_INPUT, "%s: %s", builder->name, message);
     hm_note("%s: %s if that is not meant", builder->name, message);
     return HM_OK;
@@ -314,6 +255,7 @@ hm_status hm_builder_finish(hm_builder *builder, hm_data **data)
     if (builder->store.data.rows == 0)
         return HM_FAIL(HM_ERROR_INPUT, "%s: the data is empty; it needs at least one row of values",
                        builder->name);
+    HM_TRY(check_scale(builder));
     HM_TRY(check_threshold(builder));
     return hm_store_finish(&builder->store, data);
 }

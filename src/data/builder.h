@@ -7,6 +7,8 @@
 #include "base/options.h"
 #include "data/store.h"
 
+enum { HM_UNSEEN = HM_LEVEL_ONE + 1 }; /* a bit that no level has */
+
 typedef struct {
     const char *name;       /* of the file, for messages */
     uint32_t model_columns; /* the width that a model demands; 0 without one */
@@ -14,13 +16,15 @@ typedef struct {
 
     /* The rest is the builder's own. */
     hm_store store;
-    bool scale_remembered;  /* from the model, not given */
+    bool scale_remembered, threshold_remembered; /* from the model, not given */
+
+    bool image_bytes;       /* see hm_builder_expect_image_bytes */
     bool scale_undecided;   /* image bytes, all 0 or 1 so far */
     double lowest, highest; /* of the values so far, before scaling */
     bool has_spin_down;     /* a -1 so far, which makes the data -1/+1 */
     bool has_probability;   /* a value in [0, 1) so far, which rules that out */
 
-    /* The level of each byte value that has passed the rules. Rows of these skip them. */
+    /* The level of each byte value that has passed the rules, or HM_UNSEEN. */
     uint32_t byte_levels[256];
     uint32_t unchanged_bytes; /* how many byte values n have become n / 255 */
 } hm_builder;
@@ -36,11 +40,16 @@ void hm_builder_expect_image_bytes(hm_builder *builder);
 /* Call once, before any cell. `rows` is what a header claims, or 0. Nothing is allocated for it. */
 hm_status hm_builder_set_shape(hm_builder *builder, uint64_t rows, uint64_t columns);
 
+/* Makes the data reach as far as `row`. Putting a cell does so too. */
+hm_status hm_builder_reach_row(hm_builder *builder, size_t row);
+
 /* Sets one cell, counting from 0; NAN is a missing one. Cells may come in any order, each at most
  * once, and those never set are 0. */
 hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, double value);
 
-/* Sets a whole row, as hm_builder_put would, but many times faster. */
+/* As hm_builder_put, but faster: for `count` cells along a row, and for a whole row. */
+hm_status hm_builder_put_values(hm_builder *builder, size_t row, uint32_t column,
+                                const double *values, size_t count);
 hm_status hm_builder_put_bytes(hm_builder *builder, size_t row, const uint8_t *values);
 
 /* Fails with the file, the place of a cell and then the message. */
@@ -49,5 +58,18 @@ hm_status hm_builder_refuse(const hm_builder *builder, size_t row, uint32_t colu
 hm_status hm_builder_refuse_missing(const hm_builder *builder, size_t row, uint32_t column);
 
 hm_status hm_builder_finish(hm_builder *builder, hm_data **data);
+
+static inline double hm_scaled(const hm_data *data, double value)
+{
+    return isnan(data->scale) ? value : value / data->scale;
+}
+
+/* For a scaled value that has passed the rules, so that a negative one is -1. */
+static inline uint32_t hm_level_of(const hm_data *data, double value)
+{
+    if (!isnan(data->threshold))
+        return (value > data->threshold) * (uint32_t)HM_LEVEL_ONE;
+    return value < 0 ? 0 : (uint32_t)(value * (2 * HM_LEVEL_ONE) + 1) / 2;
+}
 
 #endif

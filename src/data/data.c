@@ -1,6 +1,7 @@
 #include "data/data.h"
 
 #include "base/error.h"
+#include "data/word.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@ hm_status hm_data_create(uint32_t rows, uint32_t columns, uint32_t depth, hm_dat
     return HM_ERROR_MEMORY;
 }
 
-/* Columns are summed a tile at a time, in counters so narrow that a vector holds many. */
+/* Columns are summed a tile at a time, in counters so narrow that a register holds many. */
 enum { TILE_ROWS = UINT8_MAX, TILE_BYTES = 1024 };
 
 typedef struct {
@@ -34,15 +35,25 @@ typedef struct {
     size_t rows, bytes, stride;
 } tile;
 
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Takes 64 columns at a time: byte i of counts[bit] counts column 8 i + bit. */
 static void sum_bits(tile part, size_t columns, uint64_t *sums)
 {
-    uint8_t counts[8][TILE_BYTES] = {0};
-    for (size_t row = 0; row < part.rows; row++)
-        for (size_t bit = 0; bit < 8; bit++)
-            for (size_t i = 0; i < part.bytes; i++)
-                counts[bit][i] += (part.cells[row * part.stride + i] & (uint8_t)(1U << bit)) != 0;
-    for (size_t column = 0; column < columns && column < 8 * part.bytes; column++)
-        sums[column] += (uint64_t)counts[column % 8][column / 8] * HM_LEVEL_ONE;
+    for (size_t byte = 0; byte < part.bytes; byte += 8) {
+        uint64_t counts[8] = {0};
+        for (size_t row = 0; row < part.rows; row++) {
+            const uint64_t word =
+                hm_load_word(part.cells + row * part.stride + byte, part.bytes - byte);
+            for (size_t bit = 0; bit < 8; bit++)
+                counts[bit] += word >> bit & HM_LOW_BITS;
+        }
+        for (size_t i = 0; i < smaller(64, columns - 8 * byte); i++)
+            sums[8 * byte + i] += (counts[i % 8] >> i / 8 * 8 & UINT8_MAX) * HM_LEVEL_ONE;
+    }
 }
 
 static void sum_bytes(tile part, uint32_t depth, uint64_t *sums)
@@ -56,11 +67,6 @@ static void sum_bytes(tile part, uint32_t depth, uint64_t *sums)
             sums[i] += (uint64_t)totals[i] * HM_LEVELS_PER_BYTE;
         else
             sums[i / 2] += (uint64_t)totals[i] << 8 * (i % 2);
-}
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
 }
 
 void hm_data_column_sums(const hm_data *data, uint64_t *sums)

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -13,7 +14,8 @@ enum { MAX_LINE_SIZE = 64 << 20, EXACT_DIGITS = 15 };
 
 hm_status hm_lines_open(hm_lines *lines, hm_stream *stream)
 {
-    *lines = (hm_lines){.stream = stream, .c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0)};
+    *lines = (hm_lines){
+        .stream = stream, .ending = '\n', .c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0)};
     if (!lines->c_locale)
         return HM_FAIL(HM_ERROR_MEMORY, "%s: out of memory while reading; free some memory",
                        stream->name);
@@ -25,12 +27,20 @@ void hm_lines_close(hm_lines *lines)
     freelocale(lines->c_locale);
 }
 
+/* Does what strcspn(text, "\r\n") does, several times as fast if `likely` is the one to come. */
+static size_t span_to_ending(const char *text, char likely)
+{
+    const size_t size = (size_t)(strchrnul(text, likely) - text);
+    const char *other = memchr(text, likely == '\n' ? '\r' : '\n', size);
+    return other ? (size_t)(other - text) : size;
+}
+
 /* Brings the line and two more bytes, which may be CRLF, into the window. */
 static hm_status measure_line(hm_lines *lines, size_t *size)
 {
     hm_stream *stream = lines->stream;
     for (*size = 0;;) {
-        *size += strcspn((const char *)stream->next + *size, "\r\n");
+        *size += span_to_ending((const char *)stream->next + *size, lines->ending);
         if (*size > MAX_LINE_SIZE)
             return HM_FAIL(HM_ERROR_INPUT,
                            "%s: line %" PRIu64 " is longer than the limit of %d MiB; put each row "
@@ -60,6 +70,7 @@ hm_status hm_lines_next(hm_lines *lines, hm_span *line)
                            "%s: line %" PRIu64 " holds a zero byte, so the file is damaged or not "
                            "text; copy or save it again",
                            stream->name, lines->number);
+        lines->ending = *end;
         size += end[0] == '\r' && end[1] == '\n' ? 2 : 1;
     }
     stream->next += size;
@@ -96,12 +107,12 @@ static bool parse_short_decimal(hm_span cell, double *value)
     return has_digit;
 }
 
-static bool spells_missing(hm_span cell)
+static bool spells_missing(const hm_lines *lines, hm_span cell)
 {
-    static const char *const spellings[] = {"", "?", "NA", "N/A", "#N/A", "NULL", "null", "None"};
+    static const char *const spellings[] = {"", "?", "NA", "N/A", "#N/A", "null", "none"};
     for (size_t i = 0; i < sizeof spellings / sizeof spellings[0]; i++)
         if (strlen(spellings[i]) == hm_span_size(cell) &&
-            memcmp(spellings[i], cell.start, hm_span_size(cell)) == 0)
+            strncasecmp_l(spellings[i], cell.start, hm_span_size(cell), lines->c_locale) == 0)
             return true;
     return false;
 }
@@ -117,5 +128,5 @@ bool hm_lines_parse_number(const hm_lines *lines, hm_span cell, double *value)
             return true;
     }
     *value = NAN;
-    return spells_missing(cell);
+    return spells_missing(lines, cell);
 }

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     hm_stream *stream;
     uint64_t number; /* of the latest line, from 1 */
+    char ending;     /* what ended it: '\n' or '\r' */
     locale_t c_locale;
 } hm_lines;
 

@@ -1,6 +1,7 @@
 library_sources += files(
   'array.c',
   'builder.c',
+  'bulk.c',
   'data.c',
   'idx.c',
   'lines.c',

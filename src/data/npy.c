@@ -6,6 +6,7 @@
  * with three keys in any order: {'descr': '<f4', 'fortran_order': False, 'shape': (60000, 784), }
  */
 #include "data/array.h"
+#include "data/word.h"
 
 #define MAGIC "\x93NUMPY"
 
@@ -152,9 +153,7 @@ static hm_status read_npy(hm_stream *stream, hm_builder *builder)
 
     const size_t size_bytes = version == 1 ? 2 : 4;
     HM_TRY(hm_stream_take_header(stream, size_bytes, &bytes));
-    size_t size = 0;
-    for (size_t i = 0; i < size_bytes; i++)
-        size |= (size_t)bytes[i] << 8 * i;
+    const size_t size = hm_load_word(bytes, size_bytes);
     if (size > MAX_HEADER_SIZE)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s: the .npy header claims %zu bytes, above the limit of %d MiB; save the "

@@ -30,7 +30,7 @@ static inline uint8_t *hm_store_row(hm_store *store, size_t row)
 /* The narrowest depth that holds a level exactly. */
 static inline uint32_t hm_level_depth(uint32_t level)
 {
-    if (level == 0 || level == HM_LEVEL_ONE)
+    if (level % HM_LEVEL_ONE == 0)
         return 1;
     return level % HM_LEVELS_PER_BYTE == 0 ? 8 : 16;
 }

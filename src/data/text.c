@@ -5,6 +5,7 @@
 #include "data/lines.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { QUOTED_SIZE = 32 }; /* of a cell shown in a message */
@@ -67,11 +68,13 @@ static const char *remedy_for(const text_reader *reader, hm_span cell)
 static hm_status refuse_cell(const text_reader *reader, size_t column, hm_span cell,
                              const char *cause, const char *remedy)
 {
-    char quoted[QUOTED_SIZE + 1] = "";
-    for (size_t i = 0; i < QUOTED_SIZE && i < hm_span_size(cell); i++)
-        quoted[i] = (char)(cell.start[i] >= ' ' && cell.start[i] <= '~' ? cell.start[i] : '?');
+    char quoted[QUOTED_SIZE + sizeof "\\xff"] = "";
+    for (char *out = quoted; cell.start < cell.end && out < quoted + QUOTED_SIZE; cell.start++) {
+        const uint8_t c = *cell.start;
+        out += c >= ' ' && c <= '~' ? sprintf(out, "%c", c) : sprintf(out, "\\x%02x", c);
+    }
     return hm_builder_refuse(reader->builder, reader->rows, (uint32_t)column, "'%s%s' %s; %s",
-                             quoted, hm_span_size(cell) > QUOTED_SIZE ? "..." : "", cause, remedy);
+                             quoted, cell.start < cell.end ? "..." : "", cause, remedy);
 }
 
 /* 0110, which would pass for the number 110. */
@@ -170,10 +173,8 @@ static hm_status read_line(text_reader *reader, hm_span line)
         HM_TRY(take_width(reader, size));
     if (!fits(size, reader->columns))
         return refuse_width(reader, size);
-    for (uint32_t column = 0; column < reader->columns; column++)
-        HM_TRY(hm_builder_put(reader->builder, reader->rows, column, reader->values[column]));
-    reader->rows++;
-    return HM_OK;
+    return hm_builder_put_values(reader->builder, reader->rows++, 0, reader->values,
+                                 reader->columns);
 }
 
 static hm_status read_lines(text_reader *reader)
@@ -186,6 +187,9 @@ static hm_status read_lines(text_reader *reader)
         reader->builder->line = reader->lines.number;
         HM_TRY(read_line(reader, line));
     }
+    if (reader->first_cells > reader->columns)
+        hm_note("%s: left out the empty cells after column %u", reader->builder->name,
+                reader->columns);
     if (reader->hollow_line)
         hm_note("%s: left out the lines that hold only separators, the first being line %" PRIu64,
                 reader->builder->name, reader->hollow_line);
