@@ -2,6 +2,11 @@
 suites = [
   'arithmetic',
   'batches',
+  'data',
+  'read',
+  'read_arrays',
+  'read_text',
+  'read_values',
 ]
 
 check = dependency('check', required: get_option('tests'), disabler: true)
