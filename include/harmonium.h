@@ -95,7 +95,7 @@ HM_API hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_
 
 HM_API size_t hm_data_rows(const hm_data *data);
 HM_API size_t hm_data_columns(const hm_data *data);
-/* "idx", "npy" or "text". The string is never freed. */
+/* "idx", "npy", "text" or "memory". The string is never freed. */
 HM_API const char *hm_data_format(const hm_data *data);
 /* The mean of all cells: for binary data, the share of ones. */
 HM_API double hm_data_density(const hm_data *data);
