@@ -188,7 +188,8 @@ static hm_status load(const hm_safetensors *file, hm_model **model)
     HM_TRY(check_version(file));
     HM_TRY(read_options(file, &options));
     HM_TRY(check_layers(file, &layer_count));
-    for (size_t i = 0; i < layer_count; i++)
+    HM_TRY(read_layer(file, 0, model));
+    for (size_t i = 1; i < layer_count; i++)
         HM_TRY(read_layer(file, i, model));
     options.hidden = (*model)->layers[0].hidden;
     (*model)->options = options;
