@@ -3,7 +3,7 @@ subdir('unit')
 # Each folder is one pytest suite. Debian's pytest-3 is the one that sees Debian's NumPy.
 pytest = find_program('pytest-3', 'pytest', required: get_option('tests'), disabler: true)
 
-foreach name : ['learning']
+foreach name : ['command', 'learning']
   test(name, pytest,
     args: ['-q', '-rpfEs', '-p', 'no:cacheprovider', meson.current_source_dir() / name],
     env: {'HARMONIUM': harmonium.full_path()},

@@ -108,7 +108,7 @@ static hm_status take_option(const grammar *rules, const char *argument, int cod
     if (!hint && code == '?')
         return FAIL(HM_ERROR_USAGE, "--%s takes no value", found->name);
     if (hint && (code == ':' || !*optarg || strncmp(optarg, "--", 2) == 0))
-        return FAIL(HM_ERROR_USAGE, "%s%s needs a value: %s", dashes(found->name), found->name,
+        return FAIL(HM_ERROR_USAGE, "%s%s needs a value (%s)", dashes(found->name), found->name,
                     hint);
     const char *value = hint ? optarg : found->implied;
     if (found->which == FLAG_COUNT)

@@ -42,8 +42,8 @@ void print_error(void)
     fprintf(stderr, "harmonium: %s\n", console.error[0] ? console.error : hm_last_error());
 }
 
-__attribute__((format(printf, 2, 0))) static void print_line(FILE *stream, const char *format,
-                                                             va_list arguments)
+__attribute__((format(printf, 2, 0), nonnull(1, 2))) static void
+print_line(FILE *stream, const char *format, va_list arguments)
 {
     clear_progress();
     vfprintf(stream, format, arguments);

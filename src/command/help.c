@@ -8,7 +8,7 @@ enum { HELP_COLUMN = 22, LINE_WIDTH = 80 };
 
 void print_overview(const verb *const *verbs)
 {
-    puts("Harmonium trains Restricted Boltzmann Machines, with the same result on every device.\n"
+    puts("Harmonium trains Restricted Boltzmann Machines, to the same bits on any device.\n"
          "\n"
          "Usage: harmonium COMMAND [ARGUMENTS] [OPTIONS]\n"
          "\n"

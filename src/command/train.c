@@ -138,10 +138,9 @@ const verb train_verb = {
     .description = "Trains an RBM by contrastive divergence, and saves it as safetensors.\n"
                    "DATA is IDX, .npy or rows of text, gzipped or not, or - for standard input.\n"
                    "Its values are 0 and 1, or probabilities between them.\n",
-    .examples =
-        "  harmonium train images.idx.gz --hidden 500 -o model.safetensors\n"
-        "  harmonium train counts.csv --threshold 0 --method cd -k 10 -o model.safetensors\n"
-        "  harmonium train train.npy --valid held-out.npy --epochs 50 -o model.safetensors\n",
+    .examples = "  harmonium train images.idx.gz --hidden 500 -o model.safetensors\n"
+                "  harmonium train counts.csv --threshold 0 -k 10 -o model.safetensors\n"
+                "  harmonium train a.npy --valid b.npy --epochs 50 -o model.safetensors\n",
     .least_operands = 1,
     .most_operands = 1,
     .flags = {[FLAG_OUTPUT] = true, [FLAG_VALID] = true},

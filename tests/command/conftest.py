@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import run_json  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def _empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def opencl_devices():
+    devices = [d for d in run_json("devices")["devices"] if d["id"].startswith("opencl")]
+    if not devices:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("no OpenCL device; install pocl-opencl-icd")
+    return devices
+
+
+@pytest.fixture
+def no_opencl(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("vendors")))
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
