@@ -28,6 +28,7 @@ library_dependencies = [
   jansson,
 ]
 
+subdir('cl')
 subdir('src')
 subdir('src/command')
 

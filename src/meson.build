@@ -6,6 +6,7 @@ subdir('model')
 subdir('backend')
 subdir('infer')
 subdir('train')
+subdir('verify')
 
 libharmonium = static_library('harmonium', library_sources,
   include_directories: private_headers,

@@ -1,1 +1,2 @@
-library_sources += files('backend.c', 'host.c', 'rbm.c', 'reference.c', 'select.c')
+library_sources += files('backend.c', 'host.c', 'rbm.c', 'reference.c', 'select.c', 'selftest.c')
+subdir('opencl')

@@ -1,11 +1,138 @@
-#include "backend/backend.h"
+#include "backend/select.h"
+
 #include "base/error.h"
+
+#include <stdio.h>
+
+/* GPUs before all else; among them tensor cores, then size. */
+static uint64_t merit(const hm_cl_device *device)
+{
+    const bool gpu = device->type & CL_DEVICE_TYPE_GPU;
+    return (uint64_t)gpu << 34 | (uint64_t)hm_cl_has_tensor_cores(device) << 33 |
+           device->compute_units;
+}
+
+hm_status hm_find_opencl_device(hm_device_choice choice, hm_cl_device *device)
+{
+    hm_cl_device devices[HM_CL_MAX_DEVICES];
+    const size_t count = hm_cl_find_devices(devices);
+    if (!count)
+        return HM_FAIL(HM_ERROR_DEVICE, "no OpenCL device was found: %s",
+                       hm_cl_missing_gpu_advice());
+    if (choice.kind == HM_DEVICE_OPENCL && choice.index >= 0) {
+        if ((size_t)choice.index >= count)
+            return HM_FAIL(HM_ERROR_DEVICE,
+                           "there is no device opencl:%d; the last is opencl:%zu, and `harmonium "
+                           "devices` lists them",
+                           choice.index, count - 1);
+        *device = devices[choice.index];
+        return HM_OK;
+    }
+    *device = devices[0];
+    for (size_t i = 1; i < count; i++)
+        if (merit(&devices[i]) > merit(device))
+            *device = devices[i];
+    if (choice.kind == HM_DEVICE_GPU && !(device->type & CL_DEVICE_TYPE_GPU))
+        return HM_FAIL(HM_ERROR_DEVICE, "no OpenCL device is a GPU: %s",
+                       hm_cl_missing_gpu_advice());
+    return HM_OK;
+}
+
+hm_status hm_need_tensor_cores(const hm_cl_device *device)
+{
+    if (!hm_cl_has_tensor_cores(device))
+        return HM_FAIL(HM_ERROR_DEVICE,
+                       "%s has no tensor kernels, which need an NVIDIA GPU of compute capability "
+                       "8.0 or later; use --kernel auto",
+                       device->name);
+    return HM_OK;
+}
+
+static hm_status open_tensor(const hm_cl_device *device, hm_backend **backend)
+{
+    HM_TRY(hm_need_tensor_cores(device));
+    HM_TRY(hm_cl_open(device, HM_KERNEL_TENSOR, backend));
+    const hm_status status = hm_self_test(*backend);
+    if (status != HM_OK) {
+        hm_backend_close(*backend);
+        *backend = NULL;
+    }
+    return status;
+}
+
+/* A tile has 32 units of one lane. With too few tiles to fill the device and long sums in each,
+ * the reduction's work-group to a slice is faster, in spite of its second launch. */
+static hm_kernel portable_kernel(const hm_cl_device *device, hm_job job)
+{
+    const uint32_t narrow = job.visible < job.hidden ? job.visible : job.hidden;
+    const uint32_t wide = job.visible < job.hidden ? job.hidden : job.visible;
+    const size_t tiles = hm_ceil_div(narrow, 32) * hm_lanes(job.rows);
+    return tiles * 16 <= device->compute_units && wide >= 4096 ? HM_KERNEL_REDUCE : HM_KERNEL_TILED;
+}
+
+static hm_status open_opencl(const hm_cl_device *device, hm_kernel kernel, hm_job job,
+                             hm_backend **backend)
+{
+    if (kernel == HM_KERNEL_TENSOR)
+        return open_tensor(device, backend);
+    if (kernel == HM_KERNEL_AUTO && hm_cl_has_tensor_cores(device)) {
+        if (open_tensor(device, backend) == HM_OK)
+            return HM_OK;
+        hm_note("not using the tensor cores: %s", hm_last_error());
+    }
+    return hm_cl_open(device, kernel == HM_KERNEL_AUTO ? portable_kernel(device, job) : kernel,
+                      backend);
+}
 
 hm_status hm_backend_open(const hm_options *options, hm_job job, hm_backend **backend)
 {
-    (void)job;
     *backend = NULL;
-    if (options->device.kind > HM_DEVICE_REFERENCE)
-        return HM_FAIL(HM_ERROR_DEVICE, "this build has no OpenCL back end");
+    hm_device_choice choice = options->device;
+    const bool wants_opencl = options->kernel != HM_KERNEL_AUTO;
+    if (choice.kind == HM_DEVICE_REFERENCE && wants_opencl)
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "--kernel is for OpenCL devices; drop it, or use --device opencl");
+    if (choice.kind == HM_DEVICE_REFERENCE)
+        return hm_reference_open(backend);
+
+    const bool free_to_choose = choice.kind == HM_DEVICE_AUTO && !wants_opencl;
+    if (free_to_choose)
+        choice.kind = HM_DEVICE_GPU;
+    hm_cl_device device;
+    hm_status status = hm_find_opencl_device(choice, &device);
+    if (status == HM_OK)
+        status = open_opencl(&device, options->kernel, job, backend);
+    if (status == HM_OK || !free_to_choose)
+        return status;
+    hm_note("running on the CPU, as %s", hm_last_error());
     return hm_reference_open(backend);
+}
+
+static const char *kind_of(const hm_cl_device *device)
+{
+    if (device->type & CL_DEVICE_TYPE_GPU)
+        return "gpu";
+    return device->type & CL_DEVICE_TYPE_CPU ? "cpu" : "accelerator";
+}
+
+hm_status hm_devices_list(hm_device_callback *callback, void *context)
+{
+    callback(&(hm_device_info){"reference", "plain C, one thread", "cpu", "", "plain", 0}, context);
+    hm_cl_device devices[HM_CL_MAX_DEVICES];
+    const size_t count = hm_cl_find_devices(devices);
+    bool gpu = false;
+    for (size_t i = 0; i < count; i++) {
+        const hm_cl_device *device = &devices[i];
+        char id[32];
+        snprintf(id, sizeof id, "opencl:%zu", i);
+        const char *kernels =
+            hm_cl_has_tensor_cores(device) ? "reduce,tiled,tensor" : "reduce,tiled";
+        callback(&(hm_device_info){id, device->name, kind_of(device), device->driver, kernels,
+                                   device->memory},
+                 context);
+        gpu = gpu || device->type & CL_DEVICE_TYPE_GPU;
+    }
+    if (!gpu)
+        hm_note("no GPU was found. If there is one, %s", hm_cl_missing_gpu_advice());
+    return HM_OK;
 }

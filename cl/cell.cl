@@ -1,0 +1,120 @@
+/* What every kernel family does with a cell: one unit in the 8 chains of one lane. */
+
+#define UNROLL _Pragma("unroll")
+#define GROUP_OF(size) __attribute__((reqd_work_group_size(size, 1, 1)))
+
+HM_INLINE uint lanes_of(uint rows)
+{
+    return (rows + HM_LANE - 1) / HM_LANE;
+}
+
+/* A bit for each of a lane's chains that is among the first `rows`. */
+HM_INLINE uint live_chains(uint rows, uint lane)
+{
+    return (1U << clamp((int)(rows - lane * HM_LANE), 0, HM_LANE)) - 1;
+}
+
+HM_INLINE void draw_uniforms(hm_generator *generator, float uniforms[HM_LANE])
+{
+    UNROLL for (int chain = 0; chain < HM_LANE; chain++) uniforms[chain] =
+        hm_uniform(hm_draw(generator));
+}
+
+HM_INLINE uint sample_states(const float odds[HM_LANE], const float uniforms[HM_LANE], uint live)
+{
+    uint states = 0;
+    UNROLL for (int chain = 0; chain < HM_LANE; chain++) if (hm_fires(odds[chain], uniforms[chain]))
+        states |= 1U << chain;
+    return states & live;
+}
+
+/* Bits 0 to 3 as the bytes of a word, each 0 or 1. */
+HM_INLINE uint spread_nibble(uint bits)
+{
+    return (bits & 15) * 0x00204081U & 0x01010101U;
+}
+
+HM_INLINE uint2 sample_bytes(const float odds[HM_LANE], const float uniforms[HM_LANE], uint live)
+{
+    uint words[2] = {0, 0};
+    UNROLL for (int chain = 0; chain < HM_LANE; chain++) words[chain / 4] +=
+        hm_probability_byte(odds[chain], uniforms[chain]) << chain % 4 * 8;
+    return (uint2)(words[0] & spread_nibble(live) * 255, words[1] & spread_nibble(live >> 4) * 255);
+}
+
+/* The outputs of an activation, of which the last two may be null. */
+#define ACTIVATION_PARAMETERS                                                                      \
+    global const float *biases, global uint *generators, global uchar *states,                     \
+        global uint2 *probabilities, global long *sums
+#define ACTIVATION_ARGUMENTS biases, generators, states, probabilities, sums
+
+/* Samples a cell from its sums, which come both exact and rounded to float. */
+HM_INLINE void activate_cell(hm_product p, uint lane, uint unit, const long exact[HM_LANE],
+                             const float rounded[HM_LANE], ACTIVATION_PARAMETERS)
+{
+    if (unit >= p.units || lane >= lanes_of(p.rows))
+        return;
+    const size_t cell = (size_t)lane * p.stride + unit;
+    global uint *words = generators + (size_t)4 * lane * p.stride + unit;
+    hm_generator generator = hm_load_generator(words, p.stride);
+    const float intercept = hm_intercept(biases[unit]);
+    float uniforms[HM_LANE];
+    float odds[HM_LANE];
+    draw_uniforms(&generator, uniforms);
+    hm_store_generator(words, p.stride, generator);
+    UNROLL for (int chain = 0; chain < HM_LANE; chain++) odds[chain] =
+        hm_odds_against(rounded[chain], hm_slope(p.step), intercept);
+
+    const uint live = live_chains(p.rows, lane);
+    states[cell] = sample_states(odds, uniforms, live);
+    if (probabilities)
+        probabilities[cell] = sample_bytes(odds, uniforms, live);
+    if (sums) {
+        UNROLL for (int chain = 0; chain < HM_LANE; chain++) sums[cell * HM_LANE + chain] =
+            live >> chain & 1 ? exact[chain] : 0;
+    }
+}
+
+/* The statistics' inputs: visible states and hidden probabilities, of the data and of the chains.
+ */
+#define PHASE_PARAMETERS                                                                           \
+    global const uchar *data_states, global const uint2 *data_bytes,                               \
+        global const uchar *chain_states, global const uint2 *chain_bytes
+#define PHASE_ARGUMENTS data_states, data_bytes, chain_states, chain_bytes
+
+HM_INLINE global const uchar *phase_states(hm_learning l, int phase, PHASE_PARAMETERS)
+{
+    return phase == HM_POSITIVE ? data_states + (size_t)l.first_lane[0] * l.stride[HM_VISIBLE]
+                                : chain_states + (size_t)l.first_lane[1] * l.stride[HM_VISIBLE];
+}
+
+HM_INLINE uint phase_lanes(hm_step step, int phase)
+{
+    return lanes_of(phase == HM_POSITIVE ? step.rows[HM_POSITIVE] : step.rows[HM_NEGATIVE]);
+}
+
+HM_INLINE int8 unpack_states(uint states)
+{
+    return (int8)(states) >> (int8)(0, 1, 2, 3, 4, 5, 6, 7) & 1;
+}
+
+HM_INLINE void check_grid(float weight, float scale, global uint *events)
+{
+    if (!hm_on_grid(hm_round_scaled(weight, scale)))
+        atomic_or(events, HM_OUTGROWN);
+}
+
+/* Updates the weight between units v and h. `corrections` has the visible side's first. */
+HM_INLINE void update_weight(hm_learning l, uint v, uint h, int positive, int negative,
+                             global const hm_correction *corrections, global float *weights,
+                             global float *velocities, global uint *events)
+{
+    const size_t at = (size_t)v * l.stride[HM_HIDDEN] + h;
+    const float weight = weights[at];
+    const float velocity =
+        hm_weight_velocity(l.step, positive, negative, corrections[v],
+                           corrections[l.stride[HM_VISIBLE] + h], weight, velocities[at]);
+    velocities[at] = velocity;
+    weights[at] = weight + velocity;
+    check_grid(weight + velocity, l.scale, events);
+}

@@ -1,0 +1,35 @@
+/* Shuffles and samples batches. An item makes 8 neighbouring cells of one lane. */
+kernel GROUP_OF(GROUP) void gather(global const uchar *cells, uint columns, uint depth,
+                                   uint row_bytes, hm_order order, ulong first_update, uint count,
+                                   uint stride, global uchar8 *states)
+{
+    const uint index = get_global_id(0);
+    const uint lanes = lanes_of(order.batch);
+    const uint octet = index % (stride / 8);
+    const uint lane = index / (stride / 8) % lanes;
+    const uint batch = index / (stride / 8) / lanes;
+    if (batch >= count)
+        return;
+    const ulong update = first_update + batch;
+    const uint end =
+        octet * 8 < columns ? min(hm_batch_rows(order, update), (lane + 1) * HM_LANE) : 0;
+
+    int8 gathered = 0;
+    for (uint slot = lane * HM_LANE; slot < end; slot++) {
+        global const uchar *row = cells + (size_t)hm_batch_row(order, update, slot) * row_bytes;
+        uint bits = 0;
+        if (depth == 1) {
+            bits = row[octet];
+        } else {
+            const uint key = hm_slot_key(order, update, slot);
+            UNROLL for (uint i = 0; i < 8; i++)
+            {
+                const uint column = octet * 8 + i;
+                const uint level = column < columns ? hm_level_at(row, depth, column) : 0;
+                bits |= hm_sample_level(level, key, column) << i;
+            }
+        }
+        gathered |= unpack_states(bits) << (int)(slot % HM_LANE);
+    }
+    states[index] = convert_uchar8(gathered);
+}

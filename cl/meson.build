@@ -1,0 +1,10 @@
+kernel_table = custom_target('kernels',
+  input: [
+    'arithmetic.h', 'update.h', 'launch.h', 'cell.cl',
+    'gather.cl', 'pairs.cl', 'portable.cl', 'reduce.cl', 'tiled.cl', 'tree.cl', 'units.cl',
+    'ptx.cl', 'tensor.cl', 'tensor_pairs.cl', 'tensor_product.cl',
+    'resident.cl', 'resident_learn.cl', 'resident_owner.cl', 'resident_sample.cl',
+  ],
+  output: 'kernels.c',
+  command: [find_program('../tools/embed.py'), '@OUTPUT@', '@INPUT@'],
+)

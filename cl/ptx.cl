@@ -1,0 +1,97 @@
+/* The PTX instructions that OpenCL C lacks. All 32 threads of a warp must reach those that act on
+ * the warp together. */
+
+#define MMA(types, c, a, b0, b1)                                                                   \
+    __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32." types ".s32 "                        \
+                     "{%0,%1,%2,%3},{%4,%5,%6,%7},{%8,%9},{%0,%1,%2,%3};"                          \
+                     : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])                              \
+                     : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1))
+
+/* C (16 x 8) += A (16 x 32 bytes) * B (32 x 8 bytes). With g = thread / 4 and q = thread % 4:
+ *   a.x, a.z   row g of A; a.y, a.w: row g + 8. The first has bytes 4q .. 4q+3, the second 16 more
+ *   b0, b1     column g of B, the same bytes
+ *   c[0], c[1] row g of C, columns 2q and 2q + 1; c[2], c[3]: row g + 8 */
+HM_INLINE void mma_signed(int c[4], uint4 a, uint b0, uint b1)
+{
+    MMA("s8.u8", c, a, b0, b1);
+}
+
+HM_INLINE void mma_unsigned(int c[4], uint4 a, uint b0, uint b1)
+{
+    MMA("u8.u8", c, a, b0, b1);
+}
+
+/* Each hexadecimal digit of `order` picks one of the 8 bytes of low and high. */
+HM_INLINE uint pick_bytes(uint low, uint high, uint order)
+{
+    uint picked;
+    __asm__("prmt.b32 %0,%1,%2,%3;" : "=r"(picked) : "r"(low), "r"(high), "r"(order));
+    return picked;
+}
+
+HM_INLINE uint reverse_bits(uint x)
+{
+    uint reversed;
+    __asm__("brev.b32 %0,%1;" : "=r"(reversed) : "r"(x));
+    return reversed;
+}
+
+/* The value of the thread whose number differs from this one's in the bits of `mask`. */
+HM_INLINE uint exchange(uint value, uint mask)
+{
+    uint other;
+    __asm__ volatile("shfl.sync.bfly.b32 %0,%1,%2,31,0xffffffff;"
+                     : "=r"(other)
+                     : "r"(value), "r"(mask));
+    return other;
+}
+
+HM_INLINE bool any_in_warp(uint value)
+{
+    uint result;
+    __asm__ volatile("{.reg .pred p; setp.ne.u32 p,%1,0; vote.sync.any.pred p,p,0xffffffff;"
+                     "selp.u32 %0,1,0,p;}"
+                     : "=r"(result)
+                     : "r"(value));
+    return result;
+}
+
+HM_INLINE void sync_warp(void)
+{
+    __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+}
+
+HM_INLINE void prefetch_l2(global const void *address)
+{
+    __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+/* Accesses that other work-groups see while the launch runs. */
+
+HM_INLINE uint2 load_shared_pair(global const void *address)
+{
+    uint x;
+    uint y;
+    __asm__ volatile("ld.relaxed.gpu.global.v2.u32 {%0,%1},[%2];"
+                     : "=r"(x), "=r"(y)
+                     : "l"(address)
+                     : "memory");
+    return (uint2)(x, y);
+}
+
+HM_INLINE void store_shared_byte(global uchar *address, uint value)
+{
+    __asm__ volatile("st.relaxed.gpu.global.u8 [%0],%1;" ::"l"(address), "r"(value) : "memory");
+}
+
+HM_INLINE uint load_acquire(global const uint *address)
+{
+    uint value;
+    __asm__ volatile("ld.acquire.gpu.global.u32 %0,[%1];" : "=r"(value) : "l"(address) : "memory");
+    return value;
+}
+
+HM_INLINE void increment_release(global uint *address)
+{
+    __asm__ volatile("red.release.gpu.global.add.u32 [%0],1;" ::"l"(address) : "memory");
+}

@@ -1,0 +1,92 @@
+/* An owner of the resident kernel: its sizes, its memory, and how it waits. See resident.cl.
+ *
+ * Functions take the owner's `side` as a constant, so these sizes are constants too. */
+
+#define CEIL_DIV(count, group) (((count) + (group)-1) / (group))
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+
+#define UNITS(side) ((side) == HM_HIDDEN ? H_UNITS : V_UNITS)
+#define TILES(side) ((side) == HM_HIDDEN ? H_TILES : V_TILES) /* of one owner */
+#define STRIDE(side) (CEIL_DIV(UNITS(side), 64) * 64)
+#define OWNERS(side) CEIL_DIV(UNITS(side), 8 * TILES(side))
+#define SLICES(side) CEIL_DIV(UNITS(!(side)), 32) /* of 32 inputs, one mma deep */
+#define LANES(phase) ((phase) == HM_POSITIVE ? DATA_LANES : CHAIN_LANES)
+#define BLOCKS(phase) CEIL_DIV(LANES(phase), 4)
+
+#define MOST_TILES LARGER(V_TILES, H_TILES)
+#define MOST_LANES LARGER(DATA_LANES, CHAIN_LANES)
+#define MOST_SLICES LARGER(SLICES(HM_VISIBLE), SLICES(HM_HIDDEN))
+#define MOST_PATCHES LARGER(V_TILES *SLICES(HM_VISIBLE), H_TILES *SLICES(HM_HIDDEN))
+
+/* A 44-bit sum that threads add to with 32-bit atomics. */
+typedef struct {
+    int low, high;
+} wide_sum;
+
+/* A *patch* is the weights between a tile and a slice. Of its masters and velocities, thread (g, q)
+ * has own units 2q + e, for e < 2, and inputs 4g to 4g + 3. */
+typedef struct {
+    uint4 planes[MOST_PATCHES][32]; /* as multiply_block takes them */
+    float4 weights[MOST_PATCHES][2][32], velocities[MOST_PATCHES][2][32];
+    float4 other_means[MOST_SLICES][8];
+    hm_unit units[8 * MOST_TILES];
+    int counts[2][8 * MOST_TILES];
+    wide_sum cross[2][8 * MOST_TILES], dots[2], norm;
+} owner_memory;
+
+typedef struct {
+    local owner_memory *memory;
+    uint first_unit;
+    global uchar *area;
+    global uint *events;
+    hm_residency run;
+    uint sent, received; /* the tags of the latest states each way */
+} owner;
+
+HM_INLINE uint patch_of(const int side, uint tile, uint slice)
+{
+    return tile * SLICES(side) + slice;
+}
+
+/* Counts a poll. A warp that runs out of patience, or sees that another has, never waits again:
+ * the launch then ends soon, and the host discards its work. */
+HM_INLINE bool keep_waiting(owner *o, uint *polls)
+{
+    ++*polls;
+    if (*polls < o->run.patience &&
+        (*polls % 1024 || !any_in_warp(load_acquire(o->events) & HM_TIMED_OUT)))
+        return true;
+    atomic_or(o->events, HM_TIMED_OUT);
+    o->run.patience = 0;
+    return false;
+}
+
+/* A side's values for the statistics: cells of states, or of probabilities. Updates take turns
+ * between two copies, as one side may be an update ahead of the other. */
+HM_INLINE global uchar *values_of(const int side, const owner *o, uint update, int phase)
+{
+    const uint size = MOST_LANES * STRIDE(side) * (side == HM_HIDDEN ? HM_LANE : 1);
+    return o->area + o->run.values[side] + (update % 2 * 2 + phase) * size;
+}
+
+/* Where a hidden unit's cell lies among its lane's, so that a warp reads whole lines. */
+HM_INLINE uint cell_place(uint unit)
+{
+    return (unit & ~30U) | (unit & 2) << 3 | (unit & 28) >> 1;
+}
+
+/* Tells the other side that this owner's values of an update are written, and waits for theirs. */
+HM_INLINE void exchange_values(const int side, owner *o, uint update)
+{
+    global uint *counters = (global uint *)o->area;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (get_local_id(0) == 0)
+        increment_release(counters + 32 * side);
+    if (WARP == 1) {
+        uint polls = 0;
+        while (any_in_warp(load_acquire(counters + 32 * !side) < (update + 1) * OWNERS(!side)) &&
+               keep_waiting(o, &polls)) {
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}

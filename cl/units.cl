@@ -1,0 +1,131 @@
+/* The statistics and the update of single units, and the passes that are one item to a weight.
+ *
+ * `dots` holds, for centering, each side's norm and then each row's dot with the other side's
+ * offsets: long8 [2 + [side][phase][lane]], with room for the larger phase's lanes in both. */
+
+#define ACROSS (GROUP < 32 ? GROUP : 32)
+
+HM_INLINE uint most_lanes(hm_step step)
+{
+    return lanes_of(max(step.rows[HM_POSITIVE], step.rows[HM_NEGATIVE]));
+}
+
+/* A cell's values in the statistics: bits of a visible unit, bytes of a hidden one. */
+HM_INLINE int8 cell_values(hm_learning l, int side, int phase, size_t lane, uint unit,
+                           PHASE_PARAMETERS)
+{
+    if (side == HM_VISIBLE)
+        return unpack_states(
+            phase_states(l, phase, PHASE_ARGUMENTS)[lane * l.stride[HM_VISIBLE] + unit]);
+    global const uint2 *bytes = phase == HM_POSITIVE ? data_bytes : chain_bytes;
+    return convert_int8(as_uchar8(bytes[lane * l.stride[HM_HIDDEN] + unit]));
+}
+
+HM_INLINE long sum_of(long8 x)
+{
+    return x.s0 + x.s1 + x.s2 + x.s3 + x.s4 + x.s5 + x.s6 + x.s7;
+}
+
+/* A work-group to each element of `dots`. */
+kernel GROUP_OF(GROUP) void row_dots(hm_learning l, PHASE_PARAMETERS, global const float *visible,
+                                     global const float *hidden, global long8 *dots)
+{
+    local long8 tree[GROUP];
+    const uint group = get_group_id(0);
+    const bool norm = group < 2;
+    const uint lane = (group - 2) % most_lanes(l.step);
+    const int phase = (group - 2) / most_lanes(l.step) % 2;
+    const int other = !(norm ? group : (group - 2) / most_lanes(l.step) / 2);
+    const uint stride = other == HM_HIDDEN ? l.stride[HM_HIDDEN] : l.stride[HM_VISIBLE];
+    global const float *means = (other == HM_HIDDEN ? hidden : visible) + HM_MEAN * stride;
+
+    long8 sum = 0;
+    if (norm || lane < phase_lanes(l.step, phase))
+        for (uint unit = get_local_id(0); unit < stride; unit += GROUP) {
+            const int offset = hm_offset(means[unit]);
+            const int8 x =
+                norm ? offset : cell_values(l, other, phase, lane, unit, PHASE_ARGUMENTS);
+            sum += convert_long8(x * offset);
+        }
+    sum = tree_sum(tree, sum);
+    if (get_local_id(0) == 0)
+        dots[group] = sum;
+}
+
+/* A work-group takes ACROSS units, visible ones first, and shares their lanes out among its rows.
+ */
+kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETERS,
+                                        global const long8 *dots,
+                                        global hm_unit_statistics *visible_statistics,
+                                        global hm_unit_statistics *hidden_statistics,
+                                        global float *visible, global float *hidden,
+                                        global hm_correction *corrections)
+{
+    local hm_unit_statistics shares[GROUP];
+    const uint item = get_local_id(0);
+    const uint index = get_group_id(0) * ACROSS + item % ACROSS;
+    const int side = index >= l.stride[HM_VISIBLE];
+    const uint unit = side == HM_HIDDEN ? index - l.stride[HM_VISIBLE] : index;
+
+    hm_unit_statistics s = {{0, 0}, {0, 0}, {0, 0}, 0};
+    UNROLL for (int phase = 0; phase < 2; phase++)
+    {
+        const uint lanes = work & HM_TALLY ? phase_lanes(l.step, phase) : 0;
+        _Pragma("unroll 4") for (uint lane = item / ACROSS; lane < lanes; lane += GROUP / ACROSS)
+        {
+            const int8 x = cell_values(l, side, phase, lane, unit, PHASE_ARGUMENTS);
+            s.count[phase] += x.s0 + x.s1 + x.s2 + x.s3 + x.s4 + x.s5 + x.s6 + x.s7;
+            if (l.step.centering) {
+                const long8 dot = dots[2 + (2 * side + phase) * most_lanes(l.step) + lane];
+                s.cross[phase] += sum_of(convert_long8(x) * dot);
+                s.dots[phase] += sum_of(dot);
+            }
+        }
+    }
+    shares[item] = s;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item >= ACROSS || unit >= (side == HM_HIDDEN ? l.units[HM_HIDDEN] : l.units[HM_VISIBLE])) {
+        if (item < ACROSS && work & HM_UPDATE)
+            corrections[index] = (hm_correction){0.F, 0.F};
+        return;
+    }
+    for (uint other = item + ACROSS; other < GROUP; other += ACROSS)
+        UNROLL for (int phase = 0; phase < 2; phase++)
+        {
+            s.count[phase] += shares[other].count[phase];
+            s.cross[phase] += shares[other].cross[phase];
+            s.dots[phase] += shares[other].dots[phase];
+        }
+
+    global hm_unit_statistics *stored = side == HM_HIDDEN ? hidden_statistics : visible_statistics;
+    if (work & HM_TALLY) {
+        s.norm = l.step.centering ? dots[side].s0 : 0;
+        stored[unit] = s;
+    } else {
+        s = stored[unit];
+    }
+    if (work & HM_UPDATE) {
+        const uint stride = side == HM_HIDDEN ? l.stride[HM_HIDDEN] : l.stride[HM_VISIBLE];
+        global float *parameters = (side == HM_HIDDEN ? hidden : visible) + unit;
+        hm_unit updated = hm_load_unit(parameters, stride);
+        corrections[index] = hm_update_unit(l.step, side, s, &updated);
+        hm_store_unit(parameters, stride, updated);
+    }
+}
+
+kernel GROUP_OF(GROUP) void update_weights(hm_learning l, global const int *pairs,
+                                           global const hm_correction *corrections,
+                                           global float *weights, global float *velocities,
+                                           global uint *events)
+{
+    const size_t at = get_global_id(0);
+    const size_t count = (size_t)l.stride[HM_VISIBLE] * l.stride[HM_HIDDEN];
+    update_weight(l, at / l.stride[HM_HIDDEN], at % l.stride[HM_HIDDEN], pairs[at],
+                  pairs[count + at], corrections, weights, velocities, events);
+}
+
+kernel GROUP_OF(GROUP) void check_weights(global const float *weights, float scale,
+                                          global uint *events)
+{
+    check_grid(weights[get_global_id(0)], scale, events);
+}

@@ -1,0 +1,71 @@
+#include "backend/opencl/devices.h"
+
+#include <CL/cl_ext.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_PLATFORMS = 16, MAX_TEXT = 1024 };
+
+#define QUERY(device, name, result)                                                                \
+    (clGetDeviceInfo((device)->id, name, sizeof(result), &(result), NULL) == CL_SUCCESS)
+
+static void query_text(const hm_cl_device *device, cl_device_info name, char *text, int size)
+{
+    char whole[MAX_TEXT] = "";
+    (void)QUERY(device, name, whole);
+    snprintf(text, size, "%.*s", size - 1, whole);
+}
+
+/* Kernels come as source, and share their buffers' bytes with a little-endian host. */
+static bool describe(hm_cl_device *device)
+{
+    cl_bool available = CL_FALSE;
+    cl_bool compiler = CL_FALSE;
+    cl_bool little_endian = CL_FALSE;
+    cl_uint major = 0;
+    cl_uint minor = 0;
+    query_text(device, CL_DEVICE_NAME, device->name, sizeof device->name);
+    query_text(device, CL_DRIVER_VERSION, device->driver, sizeof device->driver);
+    if (QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major) &&
+        QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor))
+        device->nvidia = 10 * major + minor;
+    return QUERY(device, CL_DEVICE_AVAILABLE, available) && available &&
+           QUERY(device, CL_DEVICE_COMPILER_AVAILABLE, compiler) && compiler &&
+           QUERY(device, CL_DEVICE_ENDIAN_LITTLE, little_endian) && little_endian &&
+           QUERY(device, CL_DEVICE_TYPE, device->type) &&
+           QUERY(device, CL_DEVICE_GLOBAL_MEM_SIZE, device->memory) &&
+           QUERY(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer) &&
+           QUERY(device, CL_DEVICE_LOCAL_MEM_SIZE, device->local_memory) &&
+           QUERY(device, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units) &&
+           QUERY(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, device->largest_group);
+}
+
+size_t hm_cl_find_devices(hm_cl_device devices[HM_CL_MAX_DEVICES])
+{
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint platform_count = 0;
+    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
+        return 0;
+    size_t found = 0;
+    for (cl_uint p = 0; p < platform_count && p < MAX_PLATFORMS; p++) {
+        cl_device_id ids[HM_CL_MAX_DEVICES];
+        cl_uint count = 0;
+        if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, HM_CL_MAX_DEVICES, ids, &count))
+            continue;
+        for (cl_uint i = 0; i < count && i < HM_CL_MAX_DEVICES && found < HM_CL_MAX_DEVICES; i++) {
+            devices[found] = (hm_cl_device){.id = ids[i]};
+            found += describe(&devices[found]);
+        }
+    }
+    return found;
+}
+
+const char *hm_cl_missing_gpu_advice(void)
+{
+    if (access("/dev/nvidiactl", F_OK) == 0)
+        return "NVIDIA's driver is present but not registered with OpenCL; as root, run: "
+               "mkdir -p /etc/OpenCL/vendors && "
+               "echo libnvidia-opencl.so.1 > /etc/OpenCL/vendors/nvidia.icd";
+    return "install the GPU's OpenCL driver (on Debian: nvidia-opencl-icd, mesa-opencl-icd or "
+           "intel-opencl-icd), and check that it has a file in /etc/OpenCL/vendors";
+}

@@ -1,0 +1,11 @@
+library_sources += kernel_table
+library_sources += files(
+  'cache.c',
+  'context.c',
+  'devices.c',
+  'errors.c',
+  'portable.c',
+  'programs.c',
+  'resident.c',
+  'tensor.c',
+)

@@ -1,0 +1,137 @@
+/* Inside the OpenCL back end: one context with one in-order queue, and its kernels. */
+#ifndef HM_BACKEND_OPENCL_OPENCL_H
+#define HM_BACKEND_OPENCL_OPENCL_H
+
+#include "backend/opencl/devices.h"
+#include "base/error.h"
+#include "launch.h"
+
+typedef struct hm_cl_program hm_cl_program;
+
+/* Buffers that the back end keeps for itself, and enlarges as needed. */
+typedef enum {
+    HM_CL_PARTIAL_SUMS,
+    HM_CL_DOTS,
+    HM_CL_CORRECTIONS,
+    HM_CL_PAIRS,
+    HM_CL_STEPS,
+    HM_CL_SHARED_AREA,
+    HM_CL_SCRATCH_COUNT,
+} hm_cl_scratch_name;
+
+typedef struct {
+    hm_backend base;
+    hm_cl_device device;
+    hm_kernel family;
+    cl_context context;
+    cl_command_queue queue;
+    unsigned group; /* items in a portable kernel's work-group, a power of two */
+    hm_buffer events;
+    hm_buffer scratch[HM_CL_SCRATCH_COUNT];
+    hm_cl_program *programs;
+} hm_cl;
+
+/* ---- errors.c ---- */
+
+const char *hm_cl_error_name(cl_int code);
+/* Whether `code` is success. If not, fails the back end with the call and the error's name. */
+bool hm_cl_check(hm_cl *cl, cl_int code, const char *call);
+
+/* ---- programs.c ---- */
+
+typedef struct {
+    const char *name, *text;
+} hm_cl_source;
+extern const hm_cl_source hm_cl_sources[]; /* the files of cl/, up to one without a name */
+
+/* Kernel `name` of the program made of the shared headers and `files`, separated by spaces, with
+ * the build options that `format` gives. It is built or loaded once. NULL after a failure. */
+cl_kernel hm_cl_kernel(hm_cl *cl, const char *files, const char *name, const char *format, ...)
+    HM_PRINTF(4);
+void hm_cl_release_programs(hm_cl *cl);
+
+/* ---- context.c ---- */
+
+typedef struct {
+    size_t size;
+    const void *value;
+} hm_cl_argument;
+
+#define HM_VALUE(value)                                                                            \
+    {                                                                                              \
+        sizeof(value), &(value)                                                                    \
+    }
+#define HM_BUFFER(buffer)                                                                          \
+    {                                                                                              \
+        sizeof(cl_mem), &(buffer).handle                                                           \
+    }
+
+void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
+                  const hm_cl_argument *arguments, size_t count);
+#define HM_LAUNCH(cl, kernel, groups, items, ...)                                                  \
+    hm_cl_launch(cl, kernel, groups, items, (const hm_cl_argument[]){__VA_ARGS__},                 \
+                 sizeof((const hm_cl_argument[]){__VA_ARGS__}) / sizeof(hm_cl_argument))
+
+hm_buffer hm_cl_scratch(hm_cl *cl, hm_cl_scratch_name name, size_t size);
+void hm_cl_zero(hm_cl *cl, hm_buffer buffer, size_t size);
+
+hm_buffer hm_cl_allocate(hm_backend *backend, size_t size, const char *what);
+hm_buffer hm_cl_share(hm_backend *backend, const void *memory, size_t size, const char *what);
+void hm_cl_release(hm_backend *backend, hm_buffer buffer);
+void hm_cl_write(hm_backend *backend, hm_buffer to, const void *from, size_t size);
+void hm_cl_read(hm_backend *backend, void *to, hm_buffer from, size_t size);
+void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from);
+uint32_t hm_cl_finish(hm_backend *backend);
+void hm_cl_close(hm_backend *backend);
+
+/* ---- portable.c ---- */
+
+extern const hm_backend_ops hm_cl_portable_ops;
+
+void hm_cl_gather(hm_backend *backend, const hm_gathering *job);
+void hm_cl_activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job);
+void hm_cl_project(hm_backend *backend, const hm_rbm *rbm, const hm_projection *job);
+void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
+                  const hm_statistics *statistics);
+
+/* What all kernel families share of their operations. */
+#define HM_CL_COMMON_OPS                                                                           \
+    .allocate = hm_cl_allocate, .share = hm_cl_share, .release = hm_cl_release,                    \
+    .write = hm_cl_write, .read = hm_cl_read, .copy = hm_cl_copy, .finish = hm_cl_finish,          \
+    .close = hm_cl_close, .gather = hm_cl_gather, .project = hm_cl_project
+
+/* The arguments of a product's kernel. Outputs are in the kernel's order. */
+typedef struct {
+    hm_product shape;
+    hm_buffer inputs;
+    hm_buffer outputs[5];
+    size_t output_count;
+} hm_cl_product;
+
+hm_cl_product hm_cl_activation(const hm_rbm *rbm, const hm_activation *job);
+void hm_cl_launch_product(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
+                          hm_buffer weights, const hm_cl_product *product);
+
+/* The arguments of the kernels that learn. */
+typedef struct {
+    hm_learning shape;
+    uint32_t work;                 /* HM_TALLY, HM_UPDATE or both */
+    hm_buffer states[2], bytes[2]; /* by phase */
+    hm_buffer corrections;
+} hm_cl_learning;
+
+#define HM_CL_PHASES(learning)                                                                     \
+    HM_BUFFER((learning).states[0]), HM_BUFFER((learning).bytes[0]),                               \
+        HM_BUFFER((learning).states[1]), HM_BUFFER((learning).bytes[1])
+
+/* Does the single units' part of `work`. Without HM_TALLY, `phases` is NULL. */
+hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2],
+                                 hm_step step, const hm_statistics *statistics, uint32_t work);
+
+/* ---- tensor.c, resident.c ---- */
+
+extern const hm_backend_ops hm_cl_tensor_ops;
+
+bool hm_cl_train_resident(hm_backend *backend, const hm_run *run);
+
+#endif

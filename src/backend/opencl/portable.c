@@ -1,0 +1,235 @@
+/* Launches the kernels that run on any OpenCL 1.2 device: the families "reduce" and "tiled". */
+#include "backend/opencl/opencl.h"
+
+enum {
+    CELL_SUMS = HM_LANE * sizeof(int64_t), /* bytes */
+    MAX_PARTIAL_SUMS = 1 << 20,            /* of the reduction, in one launch */
+};
+
+static unsigned at_most(size_t value, size_t limit)
+{
+    return (unsigned)(value < limit ? value : limit);
+}
+
+static cl_kernel unit_kernel(hm_cl *cl, const char *name)
+{
+    return hm_cl_kernel(cl, "tree.cl gather.cl units.cl", name, "-DGROUP=%u", cl->group);
+}
+
+static size_t weight_groups(const hm_cl *cl, const hm_rbm *rbm)
+{
+    return (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] / cl->group;
+}
+
+void hm_cl_gather(hm_backend *backend, const hm_gathering *job)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    const size_t items = (size_t)job->count * hm_lanes(job->order.batch) * (job->stride / 8);
+    HM_LAUNCH(cl, unit_kernel(cl, "gather"), hm_ceil_div(items, cl->group), cl->group,
+              HM_BUFFER(job->cells), HM_VALUE(job->columns), HM_VALUE(job->depth),
+              HM_VALUE(job->row_bytes), HM_VALUE(job->order), HM_VALUE(job->first_update),
+              HM_VALUE(job->count), HM_VALUE(job->stride), HM_BUFFER(job->states));
+}
+
+/* ---- Products ---- */
+
+static hm_product product_shape(const hm_rbm *rbm, int target, uint32_t rows, uint32_t first_lane)
+{
+    return (hm_product){.target = target,
+                        .units = rbm->units[target],
+                        .stride = rbm->stride[target],
+                        .input_stride = rbm->stride[!target],
+                        .rows = rows,
+                        .first_lane = first_lane,
+                        .step = rbm->step,
+                        .scale = 1 / rbm->step};
+}
+
+hm_cl_product hm_cl_activation(const hm_rbm *rbm, const hm_activation *job)
+{
+    const hm_units *to = job->to;
+    return (hm_cl_product){
+        .shape = product_shape(rbm, job->target, job->rows, job->from->first_lane),
+        .inputs = job->from->states,
+        .outputs = {rbm->sides[job->target], to->generators, to->states,
+                    job->probabilities ? to->probabilities : (hm_buffer){0}, job->sums},
+        .output_count = 5,
+    };
+}
+
+#define OUTPUTS(product)                                                                           \
+    HM_BUFFER((product)->outputs[0]), HM_BUFFER((product)->outputs[1]),                            \
+        HM_BUFFER((product)->outputs[2]), HM_BUFFER((product)->outputs[3]),                        \
+        HM_BUFFER((product)->outputs[4])
+
+void hm_cl_launch_product(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
+                          hm_buffer weights, const hm_cl_product *product)
+{
+    const hm_cl_argument arguments[] = {HM_VALUE(product->shape), HM_BUFFER(weights),
+                                        HM_BUFFER(product->inputs), OUTPUTS(product)};
+    hm_cl_launch(cl, kernel, groups, items, arguments, 3 + product->output_count);
+}
+
+static cl_kernel reduce_kernel(hm_cl *cl, const char *name, bool levels)
+{
+    return hm_cl_kernel(cl, "tree.cl portable.cl reduce.cl", name, "-DGROUP=%u -DLEVELS=%d",
+                        cl->group, levels);
+}
+
+static void reduce_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product, bool levels)
+{
+    const hm_product shape = product->shape;
+    const size_t slices = hm_ceil_div(shape.input_stride, HM_SLICE);
+    const uint64_t total = (uint64_t)hm_lanes(shape.rows) * shape.units;
+    const size_t most = at_most(total, MAX_PARTIAL_SUMS / slices);
+    const hm_buffer partial = hm_cl_scratch(cl, HM_CL_PARTIAL_SUMS, most * slices * CELL_SUMS);
+    for (uint64_t first = 0; first < total; first += most) {
+        const uint32_t cells = at_most(total - first, most);
+        HM_LAUNCH(cl, reduce_kernel(cl, "sum_slices", levels), cells * slices, cl->group,
+                  HM_VALUE(shape), HM_VALUE(first), HM_BUFFER(rbm->weights),
+                  HM_BUFFER(product->inputs), HM_BUFFER(partial));
+        const hm_cl_argument arguments[] = {HM_VALUE(shape), HM_VALUE(first), HM_VALUE(cells),
+                                            HM_BUFFER(partial), OUTPUTS(product)};
+        hm_cl_launch(cl, reduce_kernel(cl, "sum_cells", levels), hm_ceil_div(cells, cl->group),
+                     cl->group, arguments, 4 + product->output_count);
+    }
+}
+
+/* Large tiles reuse each weight most, but only pay once there are enough of them to fill the
+ * device. Small ones share each sum out among their items instead. */
+static void tiled_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product, bool levels)
+{
+    typedef struct {
+        unsigned across, width, lanes, split, depth;
+    } tiling;
+    const hm_product shape = product->shape;
+    const unsigned across = at_most(cl->group, 32);
+    const tiling small = {across, 1, 1, cl->group / across, 64};
+    const tiling large = {16, 4, 16, 1, 32};
+    const size_t lanes = hm_lanes(shape.rows);
+    const size_t large_tiles = shape.stride / (large.across * large.width) * lanes / large.lanes;
+    const tiling t = cl->group >= large.across * large.lanes && lanes >= large.lanes / 2 &&
+                             large_tiles >= cl->device.compute_units / 2
+                         ? large
+                         : small;
+    cl_kernel kernel =
+        hm_cl_kernel(cl, "portable.cl tiled.cl", "tiled_product",
+                     "-DLEVELS=%d -DACROSS=%u -DWIDTH=%u -DLANES=%u -DSPLIT=%u -DDEPTH=%u", levels,
+                     t.across, t.width, t.lanes, t.split, t.depth);
+    const size_t groups = shape.stride / (t.across * t.width) * hm_ceil_div(lanes, t.lanes);
+    hm_cl_launch_product(cl, kernel, groups, (size_t)t.across * t.lanes * t.split, rbm->weights,
+                         product);
+}
+
+static void multiply(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product, bool levels)
+{
+    if (cl->family == HM_KERNEL_REDUCE)
+        reduce_product(cl, rbm, product, levels);
+    else
+        tiled_product(cl, rbm, product, levels);
+}
+
+void hm_cl_activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
+{
+    const hm_cl_product product = hm_cl_activation(rbm, job);
+    multiply((hm_cl *)backend, rbm, &product, false);
+}
+
+void hm_cl_project(hm_backend *backend, const hm_rbm *rbm, const hm_projection *job)
+{
+    const hm_cl_product product = {
+        .shape = product_shape(rbm, job->target, job->rows, 0),
+        .inputs = job->levels,
+        .outputs = {rbm->sides[job->target], job->sums, job->probabilities},
+        .output_count = 3,
+    };
+    multiply((hm_cl *)backend, rbm, &product, true);
+}
+
+/* ---- Statistics and updates ---- */
+
+hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2],
+                                 hm_step step, const hm_statistics *statistics, uint32_t work)
+{
+    const size_t units = (size_t)rbm->stride[HM_VISIBLE] + rbm->stride[HM_HIDDEN];
+    hm_cl_learning learning = {
+        .shape = {.step = step,
+                  .units = {rbm->units[0], rbm->units[1]},
+                  .stride = {rbm->stride[0], rbm->stride[1]},
+                  .scale = 1 / rbm->step},
+        .work = work,
+        .corrections = hm_cl_scratch(cl, HM_CL_CORRECTIONS, units * sizeof(hm_correction)),
+    };
+    for (int phase = 0; phase < 2 && phases; phase++) {
+        learning.shape.first_lane[phase] = phases[phase].visible->first_lane;
+        learning.states[phase] = phases[phase].visible->states;
+        learning.bytes[phase] = phases[phase].hidden->probabilities;
+    }
+
+    hm_buffer dots = {0};
+    if (step.centering && work & HM_TALLY) {
+        const uint32_t rows = step.rows[0] > step.rows[1] ? step.rows[0] : step.rows[1];
+        const size_t count = 2 + (size_t)4 * hm_lanes(rows);
+        dots = hm_cl_scratch(cl, HM_CL_DOTS, count * CELL_SUMS);
+        HM_LAUNCH(cl, unit_kernel(cl, "row_dots"), count, cl->group, HM_VALUE(learning.shape),
+                  HM_CL_PHASES(learning), HM_BUFFER(rbm->sides[0]), HM_BUFFER(rbm->sides[1]),
+                  HM_BUFFER(dots));
+    }
+    HM_LAUNCH(cl, unit_kernel(cl, "learn_units"), units / at_most(cl->group, 32), cl->group,
+              HM_VALUE(learning.shape), HM_VALUE(work), HM_CL_PHASES(learning), HM_BUFFER(dots),
+              HM_BUFFER(statistics->sides[0]), HM_BUFFER(statistics->sides[1]),
+              HM_BUFFER(rbm->sides[0]), HM_BUFFER(rbm->sides[1]), HM_BUFFER(learning.corrections));
+    return learning;
+}
+
+static void learn_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                        const hm_statistics *statistics, uint32_t work)
+{
+    const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, phases, step, statistics, work);
+    const size_t across = at_most(cl->group, 16);
+    const size_t down = cl->group / across;
+    const size_t groups =
+        rbm->stride[HM_HIDDEN] / (4 * across) * hm_ceil_div(rbm->stride[HM_VISIBLE], 8 * down);
+    HM_LAUNCH(cl,
+              hm_cl_kernel(cl, "pairs.cl", "tiled_pairs", "-DACROSS=%zu -DDOWN=%zu", across, down),
+              groups, cl->group, HM_VALUE(learning.shape), HM_VALUE(work), HM_CL_PHASES(learning),
+              HM_BUFFER(statistics->pairs), HM_BUFFER(learning.corrections),
+              HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities), HM_BUFFER(cl->events));
+}
+
+static void tally(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                  const hm_statistics *statistics)
+{
+    learn_pairs((hm_cl *)backend, rbm, phases, step, statistics, HM_TALLY);
+}
+
+static void learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                  const hm_statistics *statistics)
+{
+    learn_pairs((hm_cl *)backend, rbm, phases, step, statistics, HM_TALLY | HM_UPDATE);
+}
+
+void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
+                  const hm_statistics *statistics)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, NULL, step, statistics, HM_UPDATE);
+    HM_LAUNCH(cl, unit_kernel(cl, "update_weights"), weight_groups(cl, rbm), cl->group,
+              HM_VALUE(learning.shape), HM_BUFFER(statistics->pairs),
+              HM_BUFFER(learning.corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
+              HM_BUFFER(cl->events));
+}
+
+/* These kernels keep no grid, so there is only the range to check. */
+static void quantize(hm_backend *backend, const hm_rbm *rbm)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    const float scale = 1 / rbm->step;
+    HM_LAUNCH(cl, unit_kernel(cl, "check_weights"), weight_groups(cl, rbm), cl->group,
+              HM_BUFFER(rbm->weights), HM_VALUE(scale), HM_BUFFER(cl->events));
+}
+
+const hm_backend_ops hm_cl_portable_ops = {
+    HM_CL_COMMON_OPS, .quantize = quantize,   .activate = hm_cl_activate,
+    .tally = tally,   .update = hm_cl_update, .learn = learn,
+};

@@ -1,0 +1,119 @@
+/* Plans and launches the resident kernel, which makes a whole run in one launch. See resident.cl.
+ */
+#include "backend/opencl/opencl.h"
+
+#include <stdlib.h>
+
+enum {
+    WARPS = 16,
+    MAX_TILES = 4,       /* of 8 units, for one owner: its sums must fit its registers */
+    MAX_ROWS = 8192,     /* in a phase: centering sums must fit 44 bits */
+    MAX_INPUTS = 2048,   /* likewise */
+    WEIGHT_BYTES = 10,   /* in local memory: master, velocity and two planes */
+    OTHER_LOCAL = 2048,  /* bytes for an owner's own units */
+    COUNTER_BYTES = 256, /* at the start of the shared area */
+    PATIENCE = 1 << 18,  /* polls; each takes about a third of a microsecond */
+};
+
+typedef struct {
+    unsigned tiles[2], owners[2]; /* by side */
+} plan;
+
+/* Drivers report 48 KB, but a static array may take all that a block can have on the chip. */
+static size_t local_memory(const hm_cl_device *device)
+{
+    const bool large = device->nvidia == 90 || device->nvidia / 10 == 10;
+    return (size_t)(large ? 224 : device->nvidia == 80 ? 160 : 96) * 1024;
+}
+
+static size_t inputs_of(const hm_rbm *rbm, int side)
+{
+    return hm_round_up(rbm->units[!side], 32);
+}
+
+static bool fits(const hm_cl *cl, const hm_rbm *rbm, int side, unsigned tiles)
+{
+    const size_t inputs = inputs_of(rbm, side);
+    const size_t bytes = inputs * ((size_t)8 * tiles * WEIGHT_BYTES + sizeof(float)) + OTHER_LOCAL;
+    return inputs <= MAX_INPUTS && bytes <= local_memory(&cl->device);
+}
+
+/* The sides take turns, so a sweep costs the sum of their owners' work. Each owner needs a
+ * multiprocessor to itself. */
+static bool choose_plan(const hm_cl *cl, const hm_rbm *rbm, plan *best)
+{
+    size_t least = SIZE_MAX;
+    for (unsigned choice = 0; choice < MAX_TILES * MAX_TILES; choice++) {
+        plan p = {.tiles = {choice % MAX_TILES + 1, choice / MAX_TILES + 1}};
+        size_t work = 0;
+        for (int side = 0; side < 2; side++) {
+            p.owners[side] = (unsigned)hm_ceil_div(rbm->units[side], (size_t)8 * p.tiles[side]);
+            work += p.tiles[side] * inputs_of(rbm, side);
+        }
+        if (work < least && p.owners[0] + p.owners[1] <= cl->device.compute_units &&
+            fits(cl, rbm, HM_VISIBLE, p.tiles[0]) && fits(cl, rbm, HM_HIDDEN, p.tiles[1])) {
+            least = work;
+            *best = p;
+        }
+    }
+    return least != SIZE_MAX;
+}
+
+/* Lays out the shared area, and returns its size. */
+static size_t lay_out(const hm_rbm *rbm, plan p, size_t lanes, hm_residency *residency)
+{
+    const size_t blocks = hm_ceil_div(lanes, 4);
+    size_t size = COUNTER_BYTES;
+    for (int side = 0; side < 2; side++) {
+        residency->mailbox[side] = (uint32_t)size;
+        size += blocks * hm_round_up((size_t)p.owners[side] * p.tiles[side], 4) * 64;
+        residency->values[side] = (uint32_t)size;
+        size += 4 * lanes * rbm->stride[side] * (side == HM_HIDDEN ? HM_LANE : 1);
+    }
+    return size;
+}
+
+static uint32_t patience(void)
+{
+    const char *polls = getenv("HARMONIUM_PATIENCE");
+    return polls ? (uint32_t)strtoul(polls, NULL, 10) : PATIENCE;
+}
+
+bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    const hm_rbm *rbm = run->rbm;
+    const uint32_t chain_lanes =
+        run->persistent ? hm_lanes(run->steps->rows[HM_NEGATIVE]) : run->batch_lanes;
+    const uint32_t lanes = chain_lanes > run->batch_lanes ? chain_lanes : run->batch_lanes;
+    plan p = {0};
+    if (lanes > MAX_ROWS / HM_LANE || !choose_plan(cl, rbm, &p))
+        return false;
+
+    cl_kernel kernel = hm_cl_kernel(
+        cl, "ptx.cl tensor.cl resident_owner.cl resident_sample.cl resident_learn.cl resident.cl",
+        "train_resident",
+        "-DWARPS=%d -DV_UNITS=%u -DH_UNITS=%u -DV_TILES=%u -DH_TILES=%u -DDATA_LANES=%u "
+        "-DCHAIN_LANES=%u -DCENTERING=%u",
+        WARPS, rbm->units[0], rbm->units[1], p.tiles[0], p.tiles[1], run->batch_lanes, chain_lanes,
+        run->steps->centering);
+    hm_residency residency = {.updates = run->count,
+                              .k = run->k,
+                              .persistent = run->persistent,
+                              .patience = patience(),
+                              .step = rbm->step,
+                              .scale = 1 / rbm->step};
+    const size_t size = lay_out(rbm, p, lanes, &residency);
+    const hm_buffer area = hm_cl_scratch(cl, HM_CL_SHARED_AREA, size);
+    const hm_buffer steps = hm_cl_scratch(cl, HM_CL_STEPS, run->count * sizeof(hm_step));
+    hm_cl_write(backend, steps, run->steps, run->count * sizeof(hm_step));
+    hm_cl_zero(cl, area, size);
+    HM_LAUNCH(cl, kernel, p.owners[0] + p.owners[1], (size_t)WARPS * 32, HM_VALUE(residency),
+              HM_BUFFER(steps), HM_BUFFER(run->batches.states), HM_BUFFER(rbm->weights),
+              HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->sides[0]), HM_BUFFER(rbm->sides[1]),
+              HM_BUFFER(run->data_hidden.generators), HM_BUFFER(run->chain[0].generators),
+              HM_BUFFER(run->chain[1].generators), HM_BUFFER(run->chain[HM_HIDDEN].states),
+              HM_BUFFER(area), HM_BUFFER(cl->events));
+    backend->ops->quantize(backend, rbm);
+    return true;
+}

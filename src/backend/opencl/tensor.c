@@ -1,0 +1,122 @@
+/* Launches the tensor-core kernels, for NVIDIA's sm_80 and later. */
+#include "backend/opencl/opencl.h"
+
+enum {
+    WARP = 32,
+    BLOCK = 64,            /* units on each side of a block of the planes */
+    WARP_INPUTS = 1 << 16, /* the most that one warp can sum in 32 bits */
+    PAIR_WARPS = 4,
+};
+
+/* Two byte planes, for each side as the target. */
+static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
+{
+    (void)backend;
+    return (size_t)4 * rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN];
+}
+
+/* ---- Products ---- */
+
+/* See tensor_product.cl. */
+typedef struct {
+    unsigned tiles, blocks, across, down, split;
+} tiling;
+
+/* From the most reuse of each weight to the most work-groups. */
+static const tiling TILINGS[] = {{4, 2, 2, 4, 1}, {2, 1, 2, 4, 1}, {2, 1, 1, 1, 8}};
+enum { TILING_COUNT = sizeof TILINGS / sizeof *TILINGS };
+
+static size_t group_rows(tiling t)
+{
+    return (size_t)32 * t.blocks * t.down;
+}
+
+static size_t group_count(tiling t, hm_product shape)
+{
+    return shape.stride / (8 * t.tiles * t.across) * hm_ceil_div(shape.rows, group_rows(t));
+}
+
+static bool suits(const hm_cl *cl, tiling t, hm_product shape)
+{
+    return shape.input_stride <= t.split * WARP_INPUTS && shape.rows > group_rows(t) / 2 &&
+           group_count(t, shape) >= cl->device.compute_units * 0.4 * t.blocks;
+}
+
+static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    const hm_cl_product product = hm_cl_activation(rbm, job);
+    const tiling *t = TILINGS;
+    while (t < TILINGS + TILING_COUNT - 1 && !suits(cl, *t, product.shape))
+        t++;
+    if (product.shape.input_stride > t->split * WARP_INPUTS) {
+        hm_cl_activate(backend, rbm, job);
+        return;
+    }
+    cl_kernel kernel = hm_cl_kernel(cl, "ptx.cl tensor.cl tensor_product.cl", "tensor_product",
+                                    "-DTILES=%u -DBLOCKS=%u -DACROSS=%u -DDOWN=%u -DSPLIT=%u",
+                                    t->tiles, t->blocks, t->across, t->down, t->split);
+    hm_cl_launch_product(cl, kernel, group_count(*t, product.shape),
+                         (size_t)WARP * t->across * t->down * t->split, rbm->grid, &product);
+}
+
+/* ---- Statistics and updates ---- */
+
+static void launch_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning,
+                         hm_buffer pairs)
+{
+    const size_t blocks =
+        (size_t)rbm->stride[HM_VISIBLE] / BLOCK * (rbm->stride[HM_HIDDEN] / BLOCK);
+    cl_kernel kernel =
+        hm_cl_kernel(cl, "ptx.cl tensor.cl tensor_pairs.cl", "tensor_pairs",
+                     "-DWARPS=%d -DWORK=%u -DCENTERING=%u", PAIR_WARPS, learning->work,
+                     learning->work & HM_UPDATE ? learning->shape.step.centering : 0);
+    HM_LAUNCH(cl, kernel, hm_ceil_div(blocks, PAIR_WARPS), (size_t)PAIR_WARPS * WARP,
+              HM_VALUE(learning->shape), HM_CL_PHASES(*learning), HM_BUFFER(pairs),
+              HM_BUFFER(learning->corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
+              HM_BUFFER(rbm->grid), HM_BUFFER(cl->events));
+}
+
+static void quantize(hm_backend *backend, const hm_rbm *rbm)
+{
+    const hm_cl_learning packing = {
+        .shape = {.stride = {rbm->stride[0], rbm->stride[1]}, .scale = 1 / rbm->step}};
+    launch_pairs((hm_cl *)backend, rbm, &packing, (hm_buffer){0});
+}
+
+static void tally(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                  const hm_statistics *statistics)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_TALLY);
+    launch_pairs(cl, rbm, &learning, statistics->pairs);
+}
+
+static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
+                   const hm_statistics *statistics)
+{
+    hm_cl_update(backend, rbm, step, statistics);
+    quantize(backend, rbm);
+}
+
+static void learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                  const hm_statistics *statistics)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    if (hm_balanced(step)) {
+        const hm_cl_learning learning =
+            hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_TALLY | HM_UPDATE);
+        launch_pairs(cl, rbm, &learning, (hm_buffer){0});
+        return;
+    }
+    /* The registers hold one sum for each weight, and now the phases need one each. */
+    hm_statistics stored = *statistics;
+    stored.pairs = hm_cl_scratch(cl, HM_CL_PAIRS, 2 * rbm->weights.size);
+    tally(backend, rbm, phases, step, &stored);
+    update(backend, rbm, step, &stored);
+}
+
+const hm_backend_ops hm_cl_tensor_ops = {
+    HM_CL_COMMON_OPS, .quantize = quantize,   .activate = activate, .tally = tally,
+    .update = update, .grid_size = grid_size, .learn = learn,       .train = hm_cl_train_resident,
+};

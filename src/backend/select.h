@@ -1,0 +1,15 @@
+/* Which devices and kernel families there are to choose from. */
+#ifndef HM_BACKEND_SELECT_H
+#define HM_BACKEND_SELECT_H
+
+#include "backend/opencl/devices.h"
+
+/* Finds the OpenCL device that `choice` names: for "auto", a GPU if there is one, else any. */
+hm_status hm_find_opencl_device(hm_device_choice choice, hm_cl_device *device);
+
+hm_status hm_need_tensor_cores(const hm_cl_device *device);
+
+/* Runs a small Gibbs sweep on `backend` and on the reference, and compares. */
+hm_status hm_self_test(hm_backend *backend);
+
+#endif

@@ -1,0 +1,1 @@
+library_sources += files('stages.c', 'transcript.c', 'verify.c')

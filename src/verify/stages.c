@@ -1,0 +1,182 @@
+/* A trial: one update taken apart into the back end's primitives, and then the trainer's own
+ * updates, which may take fused paths. */
+#include "base/error.h"
+#include "data/data.h"
+#include "train/trainer.h"
+#include "verify/transcript.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    hm_transcript *transcript;
+    hm_backend *backend;
+    hm_trainer trainer;
+} trial_run;
+
+static const char *const SIDES[] = {"visible unit", "hidden unit"};
+
+static void witness(trial_run *run, const char *stage, const char *what, hm_buffer buffer,
+                    hm_layout layout)
+{
+    hm_witness(run->transcript, run->backend, stage, what, buffer, buffer.size, layout);
+}
+
+static hm_layout cells(const hm_rbm *rbm, int side, size_t element)
+{
+    return (hm_layout){
+        element, false, {"lane", SIDES[side], "chain"}, {rbm->stride[side], HM_LANE}};
+}
+
+static hm_layout states(const hm_rbm *rbm, int side)
+{
+    return (hm_layout){1, false, {"lane", SIDES[side]}, {rbm->stride[side]}};
+}
+
+static hm_layout generators(const hm_rbm *rbm, int side)
+{
+    return (hm_layout){4, false, {"lane", "word", SIDES[side]}, {4, rbm->stride[side]}};
+}
+
+/* New weights are too small to reach a high byte. These give sums of every size, and a few lie at
+ * the grid's edge, which the next updates may cross. */
+static hm_status enlarge_weights(trial_run *run)
+{
+    hm_rbm *rbm = &run->trainer.rbm;
+    float *weights = hm_allocate(rbm->weights.size, 1, "the weights");
+    if (!weights)
+        return HM_ERROR_MEMORY;
+    hm_read(run->backend, weights, rbm->weights, rbm->weights.size);
+    const uint32_t widest = rbm->units[0] > rbm->units[1] ? rbm->units[0] : rbm->units[1];
+    const float factor = widest > 4096 ? 4.F : 24.F;
+    for (uint32_t i = 0; i < rbm->weights.size / sizeof *weights; i++) {
+        weights[i] *= factor;
+        if (weights[i] != 0 && hm_hash32(0, i) % (4 * widest) == 0)
+            weights[i] = copysignf(HM_GRID_LIMIT * HM_FIRST_STEP - .02F, weights[i]);
+    }
+    run->backend->ops->write(run->backend, rbm->weights, weights, rbm->weights.size);
+    free(weights);
+    return hm_rbm_fit_grid(run->backend, rbm);
+}
+
+static void activate(trial_run *run, const char *stage, int target, uint32_t rows,
+                     const hm_units *from, const hm_units *to)
+{
+    hm_backend *backend = run->backend;
+    const hm_rbm *rbm = &run->trainer.rbm;
+    hm_activation job = {target, rows, from, to, true, {0}};
+    job.sums = hm_buffer_allocate(backend, to->probabilities.size * sizeof(int64_t), "the sums");
+    backend->ops->activate(backend, rbm, &job);
+    witness(run, stage, "sums", job.sums, cells(rbm, target, sizeof(int64_t)));
+    witness(run, stage, "generators", to->generators, generators(rbm, target));
+    witness(run, stage, "probabilities", to->probabilities, cells(rbm, target, 1));
+    witness(run, stage, "states", to->states, states(rbm, target));
+    hm_buffer_release(backend, &job.sums);
+}
+
+static void witness_state(trial_run *run, const char *stage)
+{
+    const hm_rbm *rbm = &run->trainer.rbm;
+    const hm_layout weights = {4, true, {SIDES[0], SIDES[1]}, {rbm->stride[HM_HIDDEN]}};
+    const hm_layout layouts[HM_STATE_BUFFERS] = {
+        generators(rbm, HM_HIDDEN),
+        generators(rbm, HM_VISIBLE),
+        generators(rbm, HM_HIDDEN),
+        states(rbm, HM_HIDDEN),
+        {4, true, {"row", SIDES[HM_VISIBLE]}, {rbm->stride[HM_VISIBLE]}},
+        {4, true, {"row", SIDES[HM_HIDDEN]}, {rbm->stride[HM_HIDDEN]}},
+        weights,
+        weights,
+    };
+    hm_named_buffer state[HM_STATE_BUFFERS];
+    hm_trainer_state(&run->trainer, state);
+    for (int i = 0; i < HM_STATE_BUFFERS; i++)
+        witness(run, stage, state[i].name, state[i].buffer, layouts[i]);
+}
+
+static hm_status first_update(trial_run *run)
+{
+    hm_backend *backend = run->backend;
+    hm_rbm *rbm = &run->trainer.rbm;
+    const hm_run *parts = &run->trainer.run;
+    const hm_units *chain = parts->chain;
+    hm_trainer_prepare(&run->trainer, 1);
+    const hm_step step = parts->steps[0];
+    hm_witness(run->transcript, backend, "batch", "states", parts->batches.states,
+               (size_t)parts->batch_lanes * rbm->stride[HM_VISIBLE], states(rbm, HM_VISIBLE));
+
+    const uint32_t chains = step.rows[HM_NEGATIVE];
+    const hm_units *start = parts->persistent ? &chain[HM_HIDDEN] : &parts->data_hidden;
+    activate(run, "hidden given data", HM_HIDDEN, step.rows[0], &parts->batches,
+             &parts->data_hidden);
+    activate(run, "visible given hidden", HM_VISIBLE, chains, start, &chain[HM_VISIBLE]);
+    activate(run, "hidden given visible", HM_HIDDEN, chains, &chain[HM_VISIBLE], &chain[HM_HIDDEN]);
+
+    hm_statistics statistics;
+    hm_statistics_create(backend, rbm, true, &statistics);
+    const hm_phase phases[2] = {{&parts->batches, &parts->data_hidden}, {&chain[0], &chain[1]}};
+    backend->ops->tally(backend, rbm, phases, step, &statistics);
+    witness(run, "statistics", "pairs", statistics.pairs,
+            (hm_layout){4, false, {"phase", SIDES[0], SIDES[1]}, {rbm->stride[0], rbm->stride[1]}});
+    for (int side = 0; side < 2; side++)
+        witness(run, "statistics", "units", statistics.sides[side],
+                (hm_layout){8, false, {SIDES[side], "sum"}, {sizeof(hm_unit_statistics) / 8}});
+    backend->ops->update(backend, rbm, step, &statistics);
+    hm_statistics_release(backend, &statistics);
+    witness_state(run, "first update");
+    run->trainer.done = 1;
+    uint32_t events = 0;
+    HM_TRY(hm_finish(backend, &events));
+    return events & HM_OUTGROWN ? hm_rbm_fit_grid(backend, rbm) : HM_OK;
+}
+
+/* Multiplies levels of every size, as `transform` does. */
+static hm_status project(trial_run *run, int target)
+{
+    hm_backend *backend = run->backend;
+    const hm_rbm *rbm = &run->trainer.rbm;
+    const size_t rows = run->trainer.gathering.order.batch;
+    const size_t stride = rbm->stride[!target];
+    const size_t units = rbm->units[target];
+    uint16_t *levels = hm_allocate(rows * stride, sizeof *levels, "the inputs");
+    if (!levels)
+        return HM_ERROR_MEMORY;
+    for (size_t i = 0; i < rows * stride; i++)
+        levels[i] = i % stride < rbm->units[!target] ? (uint16_t)hm_hash(0, i) : 0;
+    hm_projection job = {.target = target, .rows = (uint32_t)rows};
+    job.levels = backend->ops->share(backend, levels, rows * stride * sizeof *levels, "the inputs");
+    job.sums = hm_buffer_allocate(backend, rows * units * sizeof(int64_t), "the sums");
+    job.probabilities = hm_buffer_allocate(backend, rows * units * sizeof(float), "the outputs");
+    backend->ops->project(backend, rbm, &job);
+    witness(run, "transform", "sums", job.sums,
+            (hm_layout){8, false, {"row", SIDES[target]}, {units}});
+    witness(run, "transform", "probabilities", job.probabilities,
+            (hm_layout){4, true, {"row", SIDES[target]}, {units}});
+    hm_buffer_release(backend, &job.levels);
+    hm_buffer_release(backend, &job.sums);
+    hm_buffer_release(backend, &job.probabilities);
+    free(levels);
+    return backend->status;
+}
+
+static hm_status go_through(trial_run *run, const hm_trial *trial)
+{
+    hm_trainer *trainer = &run->trainer;
+    HM_TRY(hm_trainer_init(trainer, run->backend, trial->data, &trial->options));
+    HM_TRY(enlarge_weights(run));
+    HM_TRY(first_update(run));
+    HM_TRY(hm_trainer_advance(trainer, 1));
+    witness_state(run, "second update");
+    trainer->run_length = trainer->capacity;
+    while (trainer->done < trainer->options.updates)
+        HM_TRY(hm_trainer_advance(trainer, UINT64_MAX));
+    witness_state(run, "last update");
+    return project(run, HM_HIDDEN);
+}
+
+hm_status hm_run_stages(hm_transcript *transcript, const hm_trial *trial, hm_backend *backend)
+{
+    trial_run run = {.transcript = transcript, .backend = backend};
+    const hm_status status = go_through(&run, trial);
+    hm_trainer_release(&run.trainer);
+    return status;
+}

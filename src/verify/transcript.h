@@ -1,0 +1,37 @@
+/* What the reference computed at each stage of a short training, to hold other back ends against.
+ */
+#ifndef HM_VERIFY_TRANSCRIPT_H
+#define HM_VERIFY_TRANSCRIPT_H
+
+#include "backend/backend.h"
+
+typedef struct {
+    const hm_data *data;
+    hm_options options; /* with `updates` given */
+} hm_trial;
+
+typedef struct hm_transcript hm_transcript;
+
+hm_status hm_transcript_record(const hm_trial *trial, hm_transcript **transcript);
+/* Runs the same trial on `backend`. HM_ERROR_MISMATCH comes with the first stage and index that
+ * differ. */
+hm_status hm_transcript_compare(hm_transcript *transcript, const hm_trial *trial,
+                                hm_backend *backend);
+void hm_transcript_free(hm_transcript *transcript);
+
+/* For the stages: how a buffer is laid out, to name a place in it. */
+typedef struct {
+    size_t element;      /* bytes: 1, 4 or 8 */
+    bool real;           /* the elements are floats */
+    const char *axes[3]; /* outermost first; NULL after the last */
+    size_t extents[3];   /* of the axes but the first */
+} hm_layout;
+
+/* Records the first `size` bytes of a buffer, or compares them. A difference fails the back end. */
+void hm_witness(hm_transcript *transcript, hm_backend *backend, const char *stage, const char *what,
+                hm_buffer buffer, size_t size, hm_layout layout);
+
+/* Goes through a trial's stages, and shows each to hm_witness. */
+hm_status hm_run_stages(hm_transcript *transcript, const hm_trial *trial, hm_backend *backend);
+
+#endif

@@ -1,0 +1,137 @@
+/* Chooses the trials and the back ends of hm_verify. */
+#include "backend/select.h"
+#include "base/error.h"
+#include "data/data.h"
+#include "verify/transcript.h"
+
+#include <stdio.h>
+
+enum { MAX_BACKENDS = 3 };
+
+/* Enough to pass every kernel's loops twice, and still take only seconds on the reference. */
+enum { USER_UPDATES = 4, USER_SWEEPS = 2 };
+
+typedef struct {
+    hm_backend *backends[MAX_BACKENDS];
+    size_t count;
+    uint32_t compute_units;
+    hm_verify_callback *callback;
+    void *context;
+    size_t differing;
+} verification;
+
+static hm_status open_backends(verification *v, const hm_options *options)
+{
+    if (options->device.kind == HM_DEVICE_REFERENCE)
+        return HM_FAIL(HM_ERROR_USAGE, "the reference is what other devices are held against; "
+                                       "choose another --device");
+    hm_cl_device device;
+    HM_TRY(hm_find_opencl_device(options->device, &device));
+    v->compute_units = device.compute_units;
+    if (options->kernel == HM_KERNEL_TENSOR)
+        HM_TRY(hm_need_tensor_cores(&device));
+    const hm_kernel last = hm_cl_has_tensor_cores(&device) ? HM_KERNEL_TENSOR : HM_KERNEL_TILED;
+    for (hm_kernel kernel = HM_KERNEL_REDUCE; kernel <= last; kernel++)
+        if (options->kernel == HM_KERNEL_AUTO || options->kernel == kernel)
+            HM_TRY(hm_cl_open(&device, kernel, &v->backends[v->count++]));
+    return HM_OK;
+}
+
+static hm_status run_trial(verification *v, const hm_trial *trial)
+{
+    const hm_options *options = &trial->options;
+    char job[160];
+    snprintf(job, sizeof job, "%ux%u, batch %u, %s-%u, %s%s", trial->data->columns, options->hidden,
+             options->batch, options->method == HM_METHOD_PCD ? "PCD" : "CD", options->k,
+             trial->data->depth == 1 ? "binary" : "grey", options->centering ? ", centred" : "");
+    hm_transcript *transcript = NULL;
+    hm_status status = hm_transcript_record(trial, &transcript);
+    for (size_t i = 0; status == HM_OK && i < v->count; i++) {
+        hm_backend *backend = v->backends[i];
+        status = hm_transcript_compare(transcript, trial, backend);
+        if (status != HM_OK && status != HM_ERROR_MISMATCH)
+            break;
+        const hm_verify_result result = {backend->device, backend->kernel, job,
+                                         status == HM_OK ? NULL : hm_last_error()};
+        v->differing += status != HM_OK;
+        v->callback(&result, v->context);
+        status = HM_OK;
+    }
+    hm_transcript_free(transcript);
+    return status;
+}
+
+typedef struct {
+    uint32_t visible, hidden, rows, batch;
+    uint32_t chains; /* 0 for CD */
+    uint32_t k, depth;
+    bool centering;
+    uint32_t updates;
+} shape;
+
+static hm_status run_shape(verification *v, shape s)
+{
+    hm_data *data = NULL;
+    HM_TRY(hm_data_create(s.rows, s.visible, s.depth, &data));
+    const size_t spare_bits = data->row_bytes * 8 - (size_t)s.visible * s.depth;
+    for (size_t i = 0; i < s.rows * data->row_bytes; i++) {
+        const uint64_t bits = hm_hash(s.visible, i);
+        data->cells[i] = (uint8_t)(bits & bits >> 8);
+        if ((i + 1) % data->row_bytes == 0)
+            data->cells[i] >>= spare_bits;
+    }
+    hm_trial trial = {data, hm_default_options()};
+    hm_options *options = &trial.options;
+    options->hidden = s.hidden;
+    options->batch = s.batch;
+    options->method = s.chains ? HM_METHOD_PCD : HM_METHOD_CD;
+    options->chains = s.chains;
+    options->k = s.k;
+    options->centering = s.centering;
+    options->updates = s.updates;
+    options->rate = .02;
+    const hm_status status = run_trial(v, &trial);
+    hm_data_free(data);
+    return status;
+}
+
+/* Sizes beside every boundary of the kernels, with short batches and unequal phases. */
+static hm_status run_shapes(verification *v)
+{
+    const uint32_t filling = 26 * v->compute_units + 71; /* makes the largest tiles worth using */
+    const shape shapes[] = {
+        {1, 1, 1, 1, 0, 1, 1, false, 5},           {37, 21, 13, 10, 10, 2, 8, true, 60},
+        {513, 130, 150, 67, 0, 2, 1, true, 7},     {1025, 511, 20, 9, 17, 1, 16, false, 4},
+        {150, 75, 700, 555, 555, 2, 1, true, 3},   {2100, 40, 100, 70, 70, 1, 8, false, 5},
+        {70, filling, 300, 300, 0, 1, 1, true, 3}, {70000, 3, 5, 4, 0, 1, 1, true, 3},
+    };
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
+        HM_TRY(run_shape(v, shapes[i]));
+    return HM_OK;
+}
+
+static hm_status run_user_data(verification *v, const hm_data *data, const hm_options *options)
+{
+    hm_trial trial = {data, *options};
+    trial.options.updates = options->updates ? options->updates : USER_UPDATES;
+    if (!options->updates && options->k > USER_SWEEPS)
+        trial.options.k = USER_SWEEPS;
+    return run_trial(v, &trial);
+}
+
+hm_status hm_verify(const hm_data *data, const hm_options *options, hm_verify_callback *callback,
+                    void *context)
+{
+    verification v = {.callback = callback, .context = context};
+    hm_status status = open_backends(&v, options);
+    if (status == HM_OK)
+        status = data ? run_user_data(&v, data, options) : run_shapes(&v);
+    for (size_t i = 0; i < v.count; i++)
+        hm_backend_close(v.backends[i]);
+    if (status == HM_OK && v.differing)
+        return HM_FAIL(HM_ERROR_MISMATCH,
+                       "%zu runs differ from the reference; do not trust those kernels on this "
+                       "device and driver",
+                       v.differing);
+    return status;
+}
