@@ -1,4 +1,4 @@
 command_sources = files(
   'arguments.c', 'console.c', 'files.c', 'help.c', 'main.c', 'matrix.c',
-  'bench.c', 'info.c', 'train.c', 'transform.c',
+  'bench.c', 'devices.c', 'info.c', 'train.c', 'transform.c', 'verify.c',
 )
