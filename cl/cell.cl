@@ -1,6 +1,12 @@
 /* What every kernel family does with a cell: one unit in the 8 chains of one lane. */
 
-#define UNROLL _Pragma("unroll")
+/* Arrays stay in registers only if every index is a constant. The second form is for a count that
+ * becomes constant only after inlining. */
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define UNROLLED_BELOW(i, count, most)                                                             \
+    UNROLLED (i, most)                                                                             \
+        if (i < (count))
+
 #define GROUP_OF(size) __attribute__((reqd_work_group_size(size, 1, 1)))
 
 HM_INLINE uint lanes_of(uint rows)
@@ -16,15 +22,16 @@ HM_INLINE uint live_chains(uint rows, uint lane)
 
 HM_INLINE void draw_uniforms(hm_generator *generator, float uniforms[HM_LANE])
 {
-    UNROLL for (int chain = 0; chain < HM_LANE; chain++) uniforms[chain] =
-        hm_uniform(hm_draw(generator));
+    UNROLLED (chain, HM_LANE)
+        uniforms[chain] = hm_uniform(hm_draw(generator));
 }
 
 HM_INLINE uint sample_states(const float odds[HM_LANE], const float uniforms[HM_LANE], uint live)
 {
     uint states = 0;
-    UNROLL for (int chain = 0; chain < HM_LANE; chain++) if (hm_fires(odds[chain], uniforms[chain]))
-        states |= 1U << chain;
+    UNROLLED (chain, HM_LANE)
+        if (hm_fires(odds[chain], uniforms[chain]))
+            states |= 1U << chain;
     return states & live;
 }
 
@@ -37,8 +44,8 @@ HM_INLINE uint spread_nibble(uint bits)
 HM_INLINE uint2 sample_bytes(const float odds[HM_LANE], const float uniforms[HM_LANE], uint live)
 {
     uint words[2] = {0, 0};
-    UNROLL for (int chain = 0; chain < HM_LANE; chain++) words[chain / 4] +=
-        hm_probability_byte(odds[chain], uniforms[chain]) << chain % 4 * 8;
+    UNROLLED (chain, HM_LANE)
+        words[chain / 4] += hm_probability_byte(odds[chain], uniforms[chain]) << chain % 4 * 8;
     return (uint2)(words[0] & spread_nibble(live) * 255, words[1] & spread_nibble(live >> 4) * 255);
 }
 
@@ -62,16 +69,16 @@ HM_INLINE void activate_cell(hm_product p, uint lane, uint unit, const long exac
     float odds[HM_LANE];
     draw_uniforms(&generator, uniforms);
     hm_store_generator(words, p.stride, generator);
-    UNROLL for (int chain = 0; chain < HM_LANE; chain++) odds[chain] =
-        hm_odds_against(rounded[chain], hm_slope(p.step), intercept);
+    UNROLLED (chain, HM_LANE)
+        odds[chain] = hm_odds_against(rounded[chain], hm_slope(p.step), intercept);
 
     const uint live = live_chains(p.rows, lane);
     states[cell] = sample_states(odds, uniforms, live);
     if (probabilities)
         probabilities[cell] = sample_bytes(odds, uniforms, live);
     if (sums) {
-        UNROLL for (int chain = 0; chain < HM_LANE; chain++) sums[cell * HM_LANE + chain] =
-            live >> chain & 1 ? exact[chain] : 0;
+        UNROLLED (chain, HM_LANE)
+            sums[cell * HM_LANE + chain] = live >> chain & 1 ? exact[chain] : 0;
     }
 }
 

@@ -22,8 +22,7 @@ kernel GROUP_OF(GROUP) void gather(global const uchar *cells, uint columns, uint
             bits = row[octet];
         } else {
             const uint key = hm_slot_key(order, update, slot);
-            UNROLL for (uint i = 0; i < 8; i++)
-            {
+            UNROLLED (i, 8) {
                 const uint column = octet * 8 + i;
                 const uint level = column < columns ? hm_level_at(row, depth, column) : 0;
                 bits |= hm_sample_level(level, key, column) << i;

@@ -32,7 +32,8 @@ kernel GROUP_OF(ITEMS) void tiled_pairs(hm_learning l, uint work, PHASE_PARAMETE
         global const uint2 *bytes = phase == HM_POSITIVE ? data_bytes : chain_bytes;
         const uint lanes = phase_lanes(l.step, phase);
         float8 partial[4] = {0.F, 0.F, 0.F, 0.F};
-        UNROLL for (int j = 0; j < 4; j++) positive[j] = total[j];
+        UNROLLED (j, 4)
+            positive[j] = total[j];
 
         for (uint first = 0; first < lanes; first += STAGE) {
             for (uint i = item; i < STAGE * 8 * DOWN; i += ITEMS) {
@@ -41,23 +42,23 @@ kernel GROUP_OF(ITEMS) void tiled_pairs(hm_learning l, uint work, PHASE_PARAMETE
                 const bool inside = first + lane < lanes && first_v + v < visible_stride;
                 const uint cell =
                     inside ? states[(size_t)(first + lane) * visible_stride + first_v + v] : 0;
-                UNROLL for (int chain = 0; chain < HM_LANE;
-                            chain++)((local float *)visible_tile[lane * HM_LANE + chain])[v] =
-                    cell >> chain & 1 ? 1.F : 0.F;
+                UNROLLED (chain, HM_LANE)
+                    ((local float *)visible_tile[lane * HM_LANE + chain])[v] =
+                        cell >> chain & 1 ? 1.F : 0.F;
             }
             for (uint i = item; i < STAGE * 4 * ACROSS; i += ITEMS) {
                 const uint lane = i / (4 * ACROSS);
                 const uint h = i % (4 * ACROSS);
                 const size_t from = min(first + lane, lanes - 1);
                 const ulong cell = as_ulong(bytes[from * hidden_stride + first_h + h]);
-                UNROLL for (int chain = 0; chain < HM_LANE;
-                            chain++)((local float *)hidden_tile[lane * HM_LANE + chain])[h] =
-                    (int)(cell >> 8 * chain & 255);
+                UNROLLED (chain, HM_LANE)
+                    ((local float *)hidden_tile[lane * HM_LANE + chain])[h] =
+                        (int)(cell >> 8 * chain & 255);
             }
             barrier(CLK_LOCAL_MEM_FENCE);
 
-            _Pragma("unroll 8") for (uint row = 0; row < STAGE * HM_LANE; row++)
-            {
+#pragma unroll 8
+            for (uint row = 0; row < STAGE * HM_LANE; row++) {
                 const float8 v = visible_tile[row][item / ACROSS];
                 const float4 h = hidden_tile[row][item % ACROSS];
                 partial[0] = fma(v, (float8)(h.x), partial[0]);
@@ -66,8 +67,7 @@ kernel GROUP_OF(ITEMS) void tiled_pairs(hm_learning l, uint work, PHASE_PARAMETE
                 partial[3] = fma(v, (float8)(h.w), partial[3]);
             }
             if ((first + STAGE) % EXACT_LANES == 0 || first + STAGE >= lanes) {
-                UNROLL for (int j = 0; j < 4; j++)
-                {
+                UNROLLED (j, 4) {
                     total[j] += convert_int8(partial[j]);
                     partial[j] = 0.F;
                 }
@@ -81,20 +81,19 @@ kernel GROUP_OF(ITEMS) void tiled_pairs(hm_learning l, uint work, PHASE_PARAMETE
     if (own_v >= visible_stride)
         return;
     int sums[2][4][8];
-    UNROLL for (int j = 0; j < 4; j++)
-    {
+    UNROLLED (j, 4) {
         vstore8(positive[j], 0, sums[HM_POSITIVE][j]);
         vstore8(total[j] - positive[j], 0, sums[HM_NEGATIVE][j]);
     }
-    UNROLL for (int i = 0; i < 8; i++) UNROLL for (int j = 0; j < 4; j++)
-    {
-        if (work & HM_UPDATE) {
-            update_weight(l, own_v + i, own_h + j, sums[HM_POSITIVE][j][i], sums[HM_NEGATIVE][j][i],
-                          corrections, weights, velocities, events);
-        } else {
-            const size_t at = (size_t)(own_v + i) * hidden_stride + own_h + j;
-            pairs[at] = sums[HM_POSITIVE][j][i];
-            pairs[(size_t)visible_stride * hidden_stride + at] = sums[HM_NEGATIVE][j][i];
+    UNROLLED (i, 8)
+        UNROLLED (j, 4) {
+            if (work & HM_UPDATE) {
+                update_weight(l, own_v + i, own_h + j, sums[HM_POSITIVE][j][i],
+                              sums[HM_NEGATIVE][j][i], corrections, weights, velocities, events);
+            } else {
+                const size_t at = (size_t)(own_v + i) * hidden_stride + own_h + j;
+                pairs[at] = sums[HM_POSITIVE][j][i];
+                pairs[(size_t)visible_stride * hidden_stride + at] = sums[HM_NEGATIVE][j][i];
+            }
         }
-    }
 }

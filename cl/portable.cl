@@ -24,8 +24,7 @@ HM_INLINE int8 lane_inputs(hm_product p, global const INPUT_TYPE *inputs, size_t
 {
 #if LEVELS
     int levels[HM_LANE];
-    UNROLL for (int i = 0; i < HM_LANE; i++)
-    {
+    UNROLLED (i, HM_LANE) {
         const size_t row = lane * HM_LANE + i;
         levels[i] = row < p.rows ? inputs[row * p.input_stride + input] : 0;
     }
@@ -41,8 +40,7 @@ HM_INLINE void finish_cell(hm_product p, uint lane, uint unit, long8 total, OUTP
     const long exact[HM_LANE] = {total.s0, total.s1, total.s2, total.s3,
                                  total.s4, total.s5, total.s6, total.s7};
 #if LEVELS
-    UNROLL for (int i = 0; i < HM_LANE; i++)
-    {
+    UNROLLED (i, HM_LANE) {
         const size_t row = (size_t)lane * HM_LANE + i;
         if (row >= p.rows || unit >= p.units)
             continue;
@@ -54,7 +52,8 @@ HM_INLINE void finish_cell(hm_product p, uint lane, uint unit, long8 total, OUTP
     }
 #else
     float rounded[HM_LANE];
-    UNROLL for (int i = 0; i < HM_LANE; i++) rounded[i] = (float)exact[i];
+    UNROLLED (i, HM_LANE)
+        rounded[i] = (float)exact[i];
     activate_cell(p, lane, unit, exact, rounded, OUTPUT_ARGUMENTS);
 #endif
 }

@@ -30,8 +30,7 @@ HM_INLINE void move_weights(const int side, const owner *o, const bool in, globa
             unpack4(weight, o->memory->weights[patch][e][THREAD]);
             unpack4(velocity, o->memory->velocities[patch][e][THREAD]);
         }
-        UNROLL for (int i = 0; i < 4; i++)
-        {
+        UNROLLED (i, 4) {
             const size_t at = weight_at(side, unit, patch % SLICES(side) * 32 + 4 * G + i);
             if (in) {
                 weight[i] = unit < UNITS(side) ? weights[at] : 0.F;
@@ -88,8 +87,8 @@ HM_INLINE void own_units(const int side, owner *o, RUN_PARAMETERS)
     if (side == HM_HIDDEN && run.persistent)
         send_stored_states(o, hidden_states);
 
-    _Pragma("unroll 1") for (uint update = 0; update < run.updates; update++)
-    {
+#pragma unroll 1
+    for (uint update = 0; update < run.updates; update++) {
         global const uchar *batch = batches + (size_t)update * batch_size;
         if (WARP == WARPS - 1 && update + 1 < run.updates) {
             for (uint at = 128 * (get_group_id(0) * 32 + THREAD); at < batch_size;
@@ -106,8 +105,8 @@ HM_INLINE void own_units(const int side, owner *o, RUN_PARAMETERS)
             sample_units(side, HM_POSITIVE, o, &positive);
         }
         const uint chains = steps[update].rows[HM_NEGATIVE];
-        _Pragma("unroll 1") for (uint sweep = 1; sweep <= run.k; sweep++)
-        {
+#pragma unroll 1
+        for (uint sweep = 1; sweep <= run.k; sweep++) {
             const bool last = sweep == run.k;
             const sampling negative = {.rows = chains,
                                        .generators = side == HM_HIDDEN ? hidden_generators

@@ -17,8 +17,7 @@ HM_INLINE void load_others(const int side, global const uchar *states, global co
 {
     const uint cells =
         side == HM_HIDDEN && inside ? ((global const uint *)states)[8 * slice + G] : 0;
-    UNROLL for (int m = 0; m < 2; m++)
-    {
+    UNROLLED (m, 2) {
         if (side == HM_HIDDEN)
             others[m] = spread_cells(cells, 2 * m);
         else
@@ -45,16 +44,15 @@ HM_INLINE void tally_slice(const int side, const int phase, const owner *o, uint
     int pairs[MOST_TILES][2][4] = {0};
     int other[2][4] = {0};
     int own[MOST_TILES][4] = {0};
-    _Pragma("unroll 4") for (uint block = 0; block < BLOCKS(phase); block++)
-    {
+#pragma unroll 4
+    for (uint block = 0; block < BLOCKS(phase); block++) {
         const uint lane = 4 * block + Q;
         const bool inside = lane < LANES(phase);
         global const uchar *lane_states = states + lane * STRIDE(HM_VISIBLE);
         global const uint2 *lane_bytes = bytes + lane * STRIDE(HM_HIDDEN);
         uint4 others[2];
         load_others(side, lane_states, lane_bytes, slice, inside, others);
-        UNROLL for (int t = 0; t < TILES(side); t++)
-        {
+        UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
             const uint2 cell =
                 load_own(side, lane_states, lane_bytes, o->first_unit + 8 * t + G, inside);
             mma_unsigned(pairs[t][0], others[0], cell.x, cell.y);
@@ -67,11 +65,11 @@ HM_INLINE void tally_slice(const int side, const int phase, const owner *o, uint
         }
     }
     const int shift = side == HM_HIDDEN ? STATE_SHIFT : 0;
-    UNROLL for (int i = 0; i < 4; i++) s->other[i] = other[i / 2][i % 2 * 2] >> shift;
-    UNROLL for (int t = 0; t < TILES(side); t++)
-    {
-        UNROLL for (int n = 0; n < 8; n++) s->pairs[t][n / 4][n % 4] =
-            pairs[t][n / 4][n % 4] >> shift;
+    UNROLLED (i, 4)
+        s->other[i] = other[i / 2][i % 2 * 2] >> shift;
+    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
+        UNROLLED (n, 8)
+            s->pairs[t][n / 4][n % 4] = pairs[t][n / 4][n % 4] >> shift;
         s->own[t][0] = own[t][0];
         s->own[t][1] = own[t][1];
     }
@@ -111,19 +109,18 @@ HM_INLINE void add_centering(const int side, const owner *o, const int phase, co
 {
     long dots = 0;
     int norm = 0;
-    UNROLL for (int i = 0; i < 4; i++)
-    {
+    UNROLLED (i, 4) {
         dots += (long)(s->other[i] - less->other[i]) * offsets[i];
         norm += offsets[i] * offsets[i];
     }
     const long total = sum_over_rows(dots, norm);
     if (Q == 0 && G < (phase == HM_POSITIVE ? 2 : 1))
         add_wide(G ? &o->memory->norm : &o->memory->dots[phase], total);
-    UNROLL for (int t = 0; t < TILES(side); t++)
-    {
+    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
         long cross[2] = {0, 0};
-        UNROLL for (int n = 0; n < 8; n++) cross[n / 4] +=
-            (long)(PAIR(*s, t, n / 4, n % 4) - PAIR(*less, t, n / 4, n % 4)) * offsets[n % 4];
+        UNROLLED (n, 8)
+            cross[n / 4] +=
+                (long)(PAIR(*s, t, n / 4, n % 4) - PAIR(*less, t, n / 4, n % 4)) * offsets[n % 4];
         const long sum = sum_over_rows(cross[0], cross[1]);
         if (G < 2)
             add_wide(&o->memory->cross[phase][8 * t + 2 * Q + G], sum);
@@ -137,8 +134,7 @@ HM_INLINE void center_slice(const int side, const owner *o, hm_step step, uint s
     float means[4];
     int offsets[4];
     unpack4(means, o->memory->other_means[slice][G]);
-    UNROLL for (int i = 0; i < 4; i++)
-    {
+    UNROLLED (i, 4) {
         others[i] = hm_unit_correction(step, !side, sums[0].other[i], sums[1].other[i], means[i]);
         offsets[i] = hm_offset(means[i]);
         means[i] = hm_next_mean(step, !side, sums[0].other[i], means[i]);
@@ -161,7 +157,8 @@ HM_INLINE void write_patch_planes(const owner *o, uint patch, int e, const float
                                   uint *extent)
 {
     int grid[4];
-    UNROLL for (int i = 0; i < 4; i++) grid[i] = round_weight(weights[i], o->run.scale, extent);
+    UNROLLED (i, 4)
+        grid[i] = round_weight(weights[i], o->run.scale, extent);
     ((local uint2 *)o->memory->planes[patch])[(2 * Q + e) * 8 + G] =
         split_planes(grid[0], grid[1], grid[2], grid[3]);
 }
@@ -173,8 +170,7 @@ HM_INLINE void update_slice(const int side, const owner *o, hm_step step, uint s
     hm_correction others[4] = {0};
     if (CENTERING)
         center_slice(side, o, step, slice, sums, others);
-    UNROLL for (int n = 0; n < 2 * TILES(side); n++)
-    {
+    UNROLLED_BELOW (n, 2 * TILES(side), 2 * MOST_TILES) {
         const int t = n / 2;
         const int e = n % 2;
         const uint unit = 8 * t + 2 * Q + e;
@@ -185,8 +181,7 @@ HM_INLINE void update_slice(const int side, const owner *o, hm_step step, uint s
         float velocities[4];
         unpack4(weights, memory->weights[patch][e][THREAD]);
         unpack4(velocities, memory->velocities[patch][e][THREAD]);
-        UNROLL for (int i = 0; i < 4; i++)
-        {
+        UNROLLED (i, 4) {
             velocities[i] =
                 hm_weight_velocity(step, PAIR(sums[0], t, e, i), PAIR(sums[1], t, e, i),
                                    side == HM_HIDDEN ? others[i] : own,
@@ -209,8 +204,7 @@ HM_INLINE void update_units(const int side, const owner *o, hm_step step)
     local owner_memory *memory = o->memory;
     const uint index = min(THREAD, (uint)(8 * TILES(side) - 1));
     hm_unit_statistics s = {.norm = wide_value(memory->norm)};
-    UNROLL for (int phase = 0; phase < 2; phase++)
-    {
+    UNROLLED (phase, 2) {
         s.count[phase] = memory->counts[phase][index];
         s.cross[phase] = wide_value(memory->cross[phase][index]);
         s.dots[phase] = wide_value(memory->dots[phase]);
@@ -232,8 +226,8 @@ HM_INLINE void learn(const int side, const owner *o, hm_step step, uint update,
 {
     uint extent = 0;
     step.centering = CENTERING;
-    _Pragma("unroll 1") for (uint slice = WARP; slice < SLICES(side); slice += WARPS)
-    {
+#pragma unroll 1
+    for (uint slice = WARP; slice < SLICES(side); slice += WARPS) {
         slice_sums sums[2];
         tally_slice(side, HM_POSITIVE, o, update, batch, slice, &sums[0]);
         tally_slice(side, HM_NEGATIVE, o, update, batch, slice, &sums[1]);

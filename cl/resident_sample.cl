@@ -10,7 +10,8 @@
 
 /* Slices whose states are in registers together. */
 #define MOST_HELD 26
-#define HELD(side) CEIL_DIV(SLICES(side), CEIL_DIV(SLICES(side), TILES(side) > 2 ? 12 : MOST_HELD))
+#define PARTS(side) CEIL_DIV(SLICES(side), TILES(side) > 2 ? 12 : MOST_HELD)
+#define HELD(side) CEIL_DIV(SLICES(side), PARTS(side))
 
 HM_INLINE global uchar *mailbox(const int side, const owner *o, uint block, uint tile)
 {
@@ -32,15 +33,14 @@ HM_INLINE void receive_slices(const int side, owner *o, uint block, const int fi
     uint polls = 0;
     uint stale;
     do {
-        UNROLL for (int i = 0; i < HELD(side); i++)
-        {
+        UNROLLED_BELOW (i, HELD(side), MOST_HELD) {
             const bool sent = i < count && (4 * (first + i) + 3 < CEIL_DIV(UNITS(!side), 8) ||
                                             4 * (first + i) + Q < CEIL_DIV(UNITS(!side), 8));
             states[i] = sent ? load_shared_pair(slot + (first + i) * 256) : o->received;
         }
         stale = 0;
-        UNROLL for (int i = 0; i < HELD(side); i++) stale |=
-            (states[i].x ^ o->received) | (states[i].y ^ o->received);
+        UNROLLED_BELOW (i, HELD(side), MOST_HELD)
+            stale |= (states[i].x ^ o->received) | (states[i].y ^ o->received);
     } while (any_in_warp(stale & TAGS) && keep_waiting(o, &polls));
 }
 
@@ -49,8 +49,9 @@ HM_INLINE void read_slices(const int side, global const uchar *batch, uint block
 {
     const uint lane = min(4 * block + G / 2, (uint)DATA_LANES - 1);
     global const uint2 *cells = (global const uint2 *)(batch + lane * STRIDE(HM_VISIBLE)) + Q;
-    UNROLL for (int i = 0; i < HELD(side); i++) if (first + i < SLICES(side)) states[i] =
-        cells[4 * (first + i)] >> G % 2;
+    UNROLLED_BELOW (i, HELD(side), MOST_HELD)
+        if (first + i < SLICES(side))
+            states[i] = cells[4 * (first + i)] >> G % 2;
 }
 
 /* One half of a Gibbs sweep, or the positive phase. */
@@ -66,25 +67,26 @@ HM_INLINE void sum_inputs(const int side, const int phase, owner *o, const sampl
                           uint block, int sums[MOST_TILES][4][4])
 {
     int odd[4][4] = {0}; /* with one tile, a second chain of mma hides their latency */
-    UNROLL for (int first = 0; first < SLICES(side); first += HELD(side))
-    {
+    UNROLLED_BELOW (part, PARTS(side), LARGER(PARTS(HM_VISIBLE), PARTS(HM_HIDDEN))) {
+        const int first = part * HELD(side);
         uint2 states[MOST_HELD];
         if (phase == HM_POSITIVE)
             read_slices(side, job->batch, block, first, states);
         else
             receive_slices(side, o, block, first, states);
-        UNROLL for (int i = 0; i < HELD(side); i++) UNROLL for (int t = 0; t < TILES(side); t++)
-        {
-            if (first + i >= SLICES(side))
-                continue;
-            const uint4 weights = o->memory->planes[patch_of(side, t, first + i)][THREAD];
-            if (TILES(side) == 1 && i % 2)
-                multiply_block(odd, weights, states[i]);
-            else
-                multiply_block(sums[t], weights, states[i]);
-        }
+        UNROLLED_BELOW (i, HELD(side), MOST_HELD)
+            UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
+                if (first + i >= SLICES(side))
+                    continue;
+                const uint4 weights = o->memory->planes[patch_of(side, t, first + i)][THREAD];
+                if (TILES(side) == 1 && i % 2)
+                    multiply_block(odd, weights, states[i]);
+                else
+                    multiply_block(sums[t], weights, states[i]);
+            }
     }
-    UNROLL for (int n = 0; n < 16; n++) sums[0][n / 4][n % 4] += odd[n / 4][n % 4];
+    UNROLLED (n, 16)
+        sums[0][n / 4][n % 4] += odd[n / 4][n % 4];
 }
 
 HM_INLINE void sample_block(const int side, const int phase, owner *o, const sampling *job,
@@ -94,8 +96,7 @@ HM_INLINE void sample_block(const int side, const int phase, owner *o, const sam
     const uint lane = 4 * block + Q;
     const uint live = live_chains(job->rows, lane);
     float uniforms[MOST_TILES][HM_LANE];
-    UNROLL for (int t = 0; t < TILES(side); t++)
-    {
+    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
         const uint unit = o->first_unit + 8 * t + G;
         global uint *words = job->generators +
                              4 * STRIDE(side) * min(lane, (uint)LANES(phase) - 1) +
@@ -111,11 +112,11 @@ HM_INLINE void sample_block(const int side, const int phase, owner *o, const sam
 
     float odds[MOST_TILES][HM_LANE];
     uint states[MOST_TILES];
-    UNROLL for (int t = 0; t < TILES(side); t++)
-    {
+    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
         const float intercept = hm_intercept(o->memory->units[8 * t + G].bias);
-        UNROLL for (int chain = 0; chain < HM_LANE; chain++) odds[t][chain] =
-            hm_odds_against((float)chain_sum(sums[t], chain), hm_slope(o->run.step), intercept);
+        UNROLLED (chain, HM_LANE)
+            odds[t][chain] =
+                hm_odds_against((float)chain_sum(sums[t], chain), hm_slope(o->run.step), intercept);
         states[t] =
             sample_states(odds[t], uniforms[t], o->first_unit + 8 * t + G < UNITS(side) ? live : 0);
         if (job->send)
@@ -123,8 +124,7 @@ HM_INLINE void sample_block(const int side, const int phase, owner *o, const sam
     }
     if (!job->values || lane >= LANES(phase))
         return;
-    UNROLL for (int t = 0; t < TILES(side); t++)
-    {
+    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
         const uint unit = o->first_unit + 8 * t + G;
         if (unit >= UNITS(side))
             continue;
@@ -142,8 +142,8 @@ HM_INLINE void sample_units(const int side, const int phase, owner *o, const sam
 {
     o->sent ^= job->send ? TAGS : 0;
     o->received ^= phase == HM_NEGATIVE ? TAGS : 0;
-    _Pragma("unroll 1") for (uint block = WARP; block < BLOCKS(phase); block += WARPS)
-    {
+#pragma unroll 1
+    for (uint block = WARP; block < BLOCKS(phase); block += WARPS) {
         sample_block(side, phase, o, job, block);
         sync_warp();
     }
@@ -154,8 +154,7 @@ HM_INLINE void send_stored_states(owner *o, global const uchar *states)
 {
     o->sent ^= TAGS;
     for (uint block = WARP; block < BLOCKS(HM_NEGATIVE); block += WARPS)
-        UNROLL for (int t = 0; t < H_TILES; t++)
-        {
+        UNROLLED (t, H_TILES) {
             const uint lane = 4 * block + Q;
             const uint unit = o->first_unit + 8 * t + G;
             const bool inside = lane < CHAIN_LANES && unit < H_UNITS;

@@ -56,8 +56,9 @@ HM_INLINE uint2 split_planes(int w0, int w1, int w2, int w3)
  * They are masked but not shifted further, so the sums of mma j carry a factor 4^j. */
 HM_INLINE void multiply_block(int sums[4][4], uint4 weights, uint2 states)
 {
-    UNROLL for (int j = 0; j < 4; j++) mma_signed(sums[j], weights, states.x & 0x01010101U << 2 * j,
-                                                  states.y & 0x01010101U << 2 * j);
+    UNROLLED (j, 4)
+        mma_signed(sums[j], weights, states.x & 0x01010101U << 2 * j,
+                   states.y & 0x01010101U << 2 * j);
 }
 
 HM_INLINE int chain_sum(const int sums[4][4], int chain)

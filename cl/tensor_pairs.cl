@@ -22,17 +22,15 @@ HM_INLINE void load_block(operands *o, hm_learning l, global const uchar *states
     const uint lane = 4 * block + Q;
     const size_t inside = min(lane, lanes - 1);
     o->states = lane < lanes ? *(global const uint2 *)(states + inside * l.stride[HM_VISIBLE]) : 0;
-    UNROLL for (int c = 0; c < 4; c++) o->bytes[c] =
-        *(global const uint4 *)(bytes + inside * l.stride[HM_HIDDEN] + 16 * c);
+    UNROLLED (c, 4)
+        o->bytes[c] = *(global const uint4 *)(bytes + inside * l.stride[HM_HIDDEN] + 16 * c);
 }
 
 HM_INLINE void add_block(square_sums sums, const operands *o)
 {
-    UNROLL for (int m = 0; m < 4; m++)
-    {
+    UNROLLED (m, 4) {
         const uint4 states = spread_cells(m < 2 ? o->states.x : o->states.y, m % 2 * 2);
-        UNROLL for (int c = 0; c < 4; c++)
-        {
+        UNROLLED (c, 4) {
             mma_unsigned(sums[m][2 * c], states, o->bytes[c].x, o->bytes[c].y);
             mma_unsigned(sums[m][2 * c + 1], states, o->bytes[c].z, o->bytes[c].w);
         }
@@ -48,8 +46,8 @@ HM_INLINE void add_phase(square_sums sums, hm_learning l, int phase, uint first_
     operands even;
     operands odd;
     load_block(&even, l, states, bytes, 0, lanes);
-    _Pragma("unroll 1") for (uint block = 0; 4 * block < lanes; block += 2)
-    {
+#pragma unroll 1
+    for (uint block = 0; 4 * block < lanes; block += 2) {
         load_block(&odd, l, states, bytes, block + 1, lanes);
         add_block(sums, &even);
         load_block(&even, l, states, bytes, block + 2, lanes);
@@ -61,15 +59,13 @@ HM_INLINE void add_phase(square_sums sums, hm_learning l, int phase, uint first_
 HM_INLINE void write_planes(const int grid[8][4], int c, global uchar *visible,
                             global uchar *hidden)
 {
-    UNROLL for (int i = 0; i < 8; i++)
-    {
+    UNROLLED (i, 8) {
         const uint2 words = split_planes(grid[i][0], grid[i][1], grid[i][2], grid[i][3]);
         global uchar *at = visible + in_square(8 * G, 4 * Q) + in_square(i, 16 * c);
         *(global uint *)at = words.x;
         *(global uint *)(at + PLANE_BYTES) = words.y;
     }
-    UNROLL for (int j = 0; j < 4; j++)
-    {
+    UNROLLED (j, 4) {
         const uint2 first = split_planes(grid[0][j], grid[1][j], grid[2][j], grid[3][j]);
         const uint2 second = split_planes(grid[4][j], grid[5][j], grid[6][j], grid[7][j]);
         global uchar *at = hidden + in_square(4 * Q, 8 * G) + in_square(16 * c + j, 0);
@@ -95,25 +91,27 @@ kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, g
 
     /* The update's one sum is negative first, then its opposite plus positive. */
     square_sums sums = {0};
-    _Pragma("unroll 1") for (int phase = HM_NEGATIVE; WORK & HM_TALLY && phase >= 0; phase--)
-    {
+#pragma unroll 1
+    for (int phase = HM_NEGATIVE; WORK & HM_TALLY && phase >= 0; phase--) {
 #ifndef NO_PREFETCH
         if (WORK & HM_UPDATE && phase == HM_POSITIVE) {
             global const float *row = (Q < 2 ? weights : velocities) + corner - 4 * Q + Q % 2 * 32;
-            UNROLL for (int i = 0; i < 8; i++) prefetch_l2(row + (size_t)i * hidden_stride);
+            UNROLLED (i, 8)
+                prefetch_l2(row + (size_t)i * hidden_stride);
         }
 #endif
         add_phase(sums, l, phase, first_v, first_h, PHASE_ARGUMENTS);
         if (WORK == HM_TALLY) {
             global int *own = pairs + (size_t)phase * visible_stride * hidden_stride + corner;
-            UNROLL for (int i = 0; i < 8; i++) UNROLL for (int c = 0; c < 4; c++) *
-                (global int4 *)(own + (size_t)i * hidden_stride + 16 * c) =
-                (int4)(PAIR_SUM(sums, i, c, 0), PAIR_SUM(sums, i, c, 1), PAIR_SUM(sums, i, c, 2),
-                       PAIR_SUM(sums, i, c, 3));
+            UNROLLED (i, 8)
+                UNROLLED (c, 4)
+                    *(global int4 *)(own + (size_t)i * hidden_stride + 16 * c) =
+                        (int4)(PAIR_SUM(sums, i, c, 0), PAIR_SUM(sums, i, c, 1),
+                               PAIR_SUM(sums, i, c, 2), PAIR_SUM(sums, i, c, 3));
         }
         if (phase == HM_NEGATIVE) {
-            UNROLL for (int n = 0; n < 128; n++) sums[n / 32][n / 4 % 8][n % 4] *=
-                WORK == HM_TALLY ? 0 : -1;
+            UNROLLED (n, 128)
+                sums[n / 32][n / 4 % 8][n % 4] *= WORK == HM_TALLY ? 0 : -1;
         }
     }
     if (WORK == HM_TALLY)
@@ -127,22 +125,18 @@ kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, g
     global uchar *to_hidden =
         planes + square_at(HM_HIDDEN, hidden_stride, visible_stride, first_h, first_v);
     uint extent = 0;
-    UNROLL for (int c = 0; c < 4; c++)
-    {
+    UNROLLED (c, 4) {
         float weight[8][4];
         float velocity[8][4];
         int grid[8][4];
-        UNROLL for (int i = 0; i < 8; i++)
-        {
+        UNROLLED (i, 8) {
             const size_t at = corner + (size_t)i * hidden_stride + 16 * c;
             unpack4(weight[i], *(global const float4 *)(weights + at));
             if (WORK)
                 unpack4(velocity[i], *(global const float4 *)(velocities + at));
         }
-        UNROLL for (int i = 0; i < 8; i++)
-        {
-            UNROLL for (int j = 0; j < 4; j++)
-            {
+        UNROLLED (i, 8) {
+            UNROLLED (j, 4) {
                 if (WORK) {
                     velocity[i][j] = hm_weight_velocity(
                         step, PAIR_SUM(sums, i, c, j), 0, corrections[first_v + 8 * G + i],

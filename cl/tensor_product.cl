@@ -14,24 +14,27 @@ typedef struct {
 HM_INLINE void load_operands(operands *o, global const uchar *planes,
                              global const uchar *const states[BLOCKS], uint square)
 {
-    UNROLL for (int t = 0; t < TILES; t++)
-    {
+    UNROLLED (t, TILES) {
         global const uchar *tile = planes + (size_t)square * SQUARE_BYTES + in_square(8 * t, 0);
         o->high[t] = *(global const uint4 *)tile;
         o->low[t] = *(global const uint4 *)(tile + PLANE_BYTES);
     }
-    UNROLL for (int b = 0; b < BLOCKS; b++) o->states[b] =
-        *(global const uint4 *)(states[b] + square * SQUARE);
+    UNROLLED (b, BLOCKS)
+        o->states[b] = *(global const uint4 *)(states[b] + square * SQUARE);
 }
 
 HM_INLINE void multiply_square(int sums[TILES][BLOCKS][4][4], const operands *o)
 {
-    UNROLL for (int t = 0; t < TILES; t++) UNROLL for (int b = 0; b < BLOCKS; b++)
-        multiply_block(sums[t][b], (uint4)(o->high[t].x, o->low[t].x, o->high[t].y, o->low[t].y),
-                       o->states[b].xy >> G % 2);
-    UNROLL for (int t = 0; t < TILES; t++) UNROLL for (int b = 0; b < BLOCKS; b++)
-        multiply_block(sums[t][b], (uint4)(o->high[t].z, o->low[t].z, o->high[t].w, o->low[t].w),
-                       o->states[b].zw >> G % 2);
+    UNROLLED (t, TILES)
+        UNROLLED (b, BLOCKS)
+            multiply_block(sums[t][b],
+                           (uint4)(o->high[t].x, o->low[t].x, o->high[t].y, o->low[t].y),
+                           o->states[b].xy >> G % 2);
+    UNROLLED (t, TILES)
+        UNROLLED (b, BLOCKS)
+            multiply_block(sums[t][b],
+                           (uint4)(o->high[t].z, o->low[t].z, o->high[t].w, o->low[t].w),
+                           o->states[b].zw >> G % 2);
 }
 
 kernel GROUP_OF(32 * ACROSS * DOWN * SPLIT) void tensor_product(hm_product p,
@@ -53,8 +56,7 @@ kernel GROUP_OF(32 * ACROSS * DOWN * SPLIT) void tensor_product(hm_product p,
                                      square_at(p.target, p.stride, p.input_stride, first_unit, 0) +
                                      in_square(first_unit % SQUARE + G, 16 * Q);
     global const uchar *own_states[BLOCKS];
-    UNROLL for (int b = 0; b < BLOCKS; b++)
-    {
+    UNROLLED (b, BLOCKS) {
         const size_t lane = p.first_lane + min(first_lane + 4 * b + G / 2, lanes - 1);
         own_states[b] = inputs + lane * p.input_stride + 16 * Q;
     }
@@ -64,8 +66,8 @@ kernel GROUP_OF(32 * ACROSS * DOWN * SPLIT) void tensor_product(hm_product p,
     operands even;
     operands odd;
     load_operands(&even, own_planes, own_states, min(share, squares - 1));
-    _Pragma("unroll 1") for (uint square = share; square < squares; square += 2 * SPLIT)
-    {
+#pragma unroll 1
+    for (uint square = share; square < squares; square += 2 * SPLIT) {
         load_operands(&odd, own_planes, own_states, min(square + SPLIT, squares - 1));
         multiply_square(partial, &even);
         if (square + SPLIT >= squares)
@@ -78,31 +80,30 @@ kernel GROUP_OF(32 * ACROSS * DOWN * SPLIT) void tensor_product(hm_product p,
     float rounded[HM_LANE];
 #if SPLIT > 1 /* then the group has one block, and warp t samples tile t */
     local int shares[SPLIT][TILES][HM_LANE][32];
-    UNROLL for (int t = 0; t < TILES; t++) UNROLL for (int chain = 0; chain < HM_LANE; chain++)
-        shares[share][t][chain][THREAD] = chain_sum(partial[t][0], chain);
+    UNROLLED (t, TILES)
+        UNROLLED (chain, HM_LANE)
+            shares[share][t][chain][THREAD] = chain_sum(partial[t][0], chain);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (share >= TILES)
         return;
-    UNROLL for (int chain = 0; chain < HM_LANE; chain++)
-    {
+    UNROLLED (chain, HM_LANE) {
         exact[chain] = 0;
-        UNROLL for (int other = 0; other < SPLIT; other++) exact[chain] +=
-            shares[other][share][chain][THREAD];
+        UNROLLED (other, SPLIT)
+            exact[chain] += shares[other][share][chain][THREAD];
         rounded[chain] = (float)exact[chain];
     }
     activate_cell(p, first_lane + Q, first_unit + 8 * share + G, exact, rounded,
                   ACTIVATION_ARGUMENTS);
 #else
-    UNROLL for (int t = 0; t < TILES; t++) UNROLL for (int b = 0; b < BLOCKS; b++)
-    {
-        UNROLL for (int chain = 0; chain < HM_LANE; chain++)
-        {
-            const int sum = chain_sum(partial[t][b], chain);
-            exact[chain] = sum;
-            rounded[chain] = (float)sum;
+    UNROLLED (t, TILES)
+        UNROLLED (b, BLOCKS) {
+            UNROLLED (chain, HM_LANE) {
+                const int sum = chain_sum(partial[t][b], chain);
+                exact[chain] = sum;
+                rounded[chain] = (float)sum;
+            }
+            activate_cell(p, first_lane + 4 * b + Q, first_unit + 8 * t + G, exact, rounded,
+                          ACTIVATION_ARGUMENTS);
         }
-        activate_cell(p, first_lane + 4 * b + Q, first_unit + 8 * t + G, exact, rounded,
-                      ACTIVATION_ARGUMENTS);
-    }
 #endif
 }

@@ -43,15 +43,14 @@ kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weig
 
     long8 totals[WIDTH];
     partial8 partial[WIDTH];
-    UNROLL for (int u = 0; u < WIDTH; u++)
-    {
+    UNROLLED (u, WIDTH) {
         totals[u] = 0;
         partial[u] = 0;
     }
     for (uint first = 0; first < p.input_stride; first += DEPTH) {
         /* Neighbouring items read neighbouring weights, whichever side is the target. */
-        _Pragma("unroll 8") for (uint i = item; i < DEPTH * UNITS; i += ITEMS)
-        {
+#pragma unroll 8
+        for (uint i = item; i < DEPTH * UNITS; i += ITEMS) {
             const uint k = p.target == HM_HIDDEN ? i / UNITS : i % DEPTH;
             const uint u = p.target == HM_HIDDEN ? i % UNITS : i / DEPTH;
             weight_tile[k][u] = grid_weight(p, weights, first_unit + u, first + k);
@@ -61,16 +60,15 @@ kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weig
                 to_term8(lane_inputs(p, inputs, first_lane + i / DEPTH, first + i % DEPTH));
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        _Pragma("unroll 8") for (uint i = 0; i < DEPTH / SPLIT; i++)
-        {
+#pragma unroll 8
+        for (uint i = 0; i < DEPTH / SPLIT; i++) {
             const uint k = i * SPLIT + share;
             const term8 x = input_tile[row][k];
-            UNROLL for (int u = 0; u < WIDTH; u++) partial[u] =
-                accumulate(partial[u], x, weight_tile[k][column * WIDTH + u]);
+            UNROLLED (u, WIDTH)
+                partial[u] = accumulate(partial[u], x, weight_tile[k][column * WIDTH + u]);
         }
         if ((first + DEPTH) % EXACT_TERMS == 0 || first + DEPTH == p.input_stride) {
-            UNROLL for (int u = 0; u < WIDTH; u++)
-            {
+            UNROLLED (u, WIDTH) {
                 totals[u] += to_long8(partial[u]);
                 partial[u] = 0;
             }
@@ -87,6 +85,7 @@ kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weig
     for (uint other = 1; other < SPLIT; other++)
         totals[0] += shares[other * ACROSS * LANES + item];
 #endif
-    UNROLL for (int u = 0; u < WIDTH; u++) finish_cell(
-        p, first_lane + row, first_unit + column * WIDTH + u, totals[u], OUTPUT_ARGUMENTS);
+    UNROLLED (u, WIDTH)
+        finish_cell(p, first_lane + row, first_unit + column * WIDTH + u, totals[u],
+                    OUTPUT_ARGUMENTS);
 }

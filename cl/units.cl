@@ -68,11 +68,10 @@ kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETE
     const uint unit = side == HM_HIDDEN ? index - l.stride[HM_VISIBLE] : index;
 
     hm_unit_statistics s = {{0, 0}, {0, 0}, {0, 0}, 0};
-    UNROLL for (int phase = 0; phase < 2; phase++)
-    {
+    UNROLLED (phase, 2) {
         const uint lanes = work & HM_TALLY ? phase_lanes(l.step, phase) : 0;
-        _Pragma("unroll 4") for (uint lane = item / ACROSS; lane < lanes; lane += GROUP / ACROSS)
-        {
+#pragma unroll 4
+        for (uint lane = item / ACROSS; lane < lanes; lane += GROUP / ACROSS) {
             const int8 x = cell_values(l, side, phase, lane, unit, PHASE_ARGUMENTS);
             s.count[phase] += x.s0 + x.s1 + x.s2 + x.s3 + x.s4 + x.s5 + x.s6 + x.s7;
             if (l.step.centering) {
@@ -90,8 +89,7 @@ kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETE
         return;
     }
     for (uint other = item + ACROSS; other < GROUP; other += ACROSS)
-        UNROLL for (int phase = 0; phase < 2; phase++)
-        {
+        UNROLLED (phase, 2) {
             s.count[phase] += shares[other].count[phase];
             s.cross[phase] += shares[other].cross[phase];
             s.dots[phase] += shares[other].dots[phase];

@@ -129,10 +129,11 @@ cl_kernel hm_cl_kernel(hm_cl *cl, const char *files, const char *name, const cha
 {
     if (cl->base.status != HM_OK)
         return NULL;
-    char options[TEXT_SIZE];
+    char options[TEXT_SIZE] = "-w "; /* some drivers print warnings on standard error */
+    const size_t taken = strlen(options);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(options, sizeof options, format, arguments);
+    vsnprintf(options + taken, sizeof options - taken, format, arguments);
     va_end(arguments);
     hm_cl_program *program = find_program(cl, files, options);
     for (int i = 0; program && i < MAX_KERNELS; i++) {
