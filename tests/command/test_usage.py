@@ -8,7 +8,7 @@ import pytest
 
 from support import MODEL, binary_rows, files_here, read_model, run, save, train
 
-VERBS = ["train", "transform", "info", "bench"]
+VERBS = ["train", "transform", "verify", "devices", "info", "bench"]
 MANUAL = Path(__file__).parents[2] / "docs" / "command.md"
 
 
