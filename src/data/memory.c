@@ -4,6 +4,7 @@
 #include "data/data.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 static bool only_black_and_white(const uint8_t *cells, size_t rows, size_t columns, size_t stride)
 {
@@ -26,6 +27,15 @@ static void copy_row(const uint8_t *source, hm_cell_type type, const hm_data *da
     row[data->row_bytes - 1] &= 0xffU >> spare_bits;
 }
 
+/* Faulting small pages in takes several times as long as the copy itself. It is only advice. */
+static void prefer_huge_pages(uint8_t *memory, size_t size)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    const size_t to_boundary = -(uintptr_t)memory % HUGE_PAGE;
+    if (size >= to_boundary + HUGE_PAGE)
+        madvise(memory + to_boundary, size - to_boundary, MADV_HUGEPAGE);
+}
+
 hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_t rows, size_t columns,
                               size_t stride, hm_data **data)
 {
@@ -39,6 +49,7 @@ hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_t rows,
                        rows, columns, HM_MAX_ROWS, HM_MAX_UNITS);
     const bool binary = type == HM_CELLS_BITS || only_black_and_white(cells, rows, columns, stride);
     HM_TRY(hm_data_create((uint32_t)rows, (uint32_t)columns, binary ? 1 : 8, data));
+    prefer_huge_pages((*data)->cells, rows * (*data)->row_bytes);
     for (size_t row = 0; row < rows; row++)
         copy_row((const uint8_t *)cells + row * stride, type, *data,
                  (*data)->cells + row * (*data)->row_bytes);
