@@ -111,6 +111,7 @@ static hm_status take_option(const grammar *rules, const char *argument, int cod
         return FAIL(HM_ERROR_USAGE, "%s%s needs a value (%s)", dashes(found->name), found->name,
                     hint);
     const char *value = hint ? optarg : found->implied;
+    call->groups |= found->option->group;
     if (found->which == FLAG_COUNT)
         return hm_options_set(call->options, found->option->name, value);
     call->flags[found->which] = value;

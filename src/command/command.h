@@ -23,6 +23,7 @@ typedef struct {
     size_t operand_count;
     const char *flags[FLAG_COUNT]; /* NULL if not given; "true" for a switch */
     hm_options *options;
+    unsigned groups; /* of the library's options that were given */
 } invocation;
 
 typedef struct {

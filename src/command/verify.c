@@ -47,6 +47,9 @@ static hm_status verify_as_json(const hm_data *data, const hm_options *options)
 
 static hm_status run(const invocation *call)
 {
+    if (!call->operand_count && call->groups & (HM_OPTIONS_TRAINING | HM_OPTIONS_DATA))
+        return FAIL(HM_ERROR_USAGE, "the generated shapes have settings of their own; name a data "
+                                    "file, or give only --device and --kernel");
     hm_data *data = NULL;
     if (call->operand_count)
         TRY(hm_data_read(call->operands[0], call->options, NULL, &data));

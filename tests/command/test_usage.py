@@ -74,6 +74,7 @@ def test_the_manual_has_every_option_and_default(verb):
         ("transform m d -o o.txt", ".npy or .csv"),
         ("transform m d -o o.npy --hidden 5", "transform has no option --hidden"),
         ("transform m d -o - --json", "both write to standard output"),
+        ("verify --hidden 5", "name a data file"),
         ("bench tiny clasic", "did you mean classic?"),
     ],
 )
