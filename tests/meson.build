@@ -8,7 +8,8 @@ foreach name : ['command', 'learning']
     args: ['-q', '-rpfEs', '-p', 'no:cacheprovider', meson.current_source_dir() / name],
     env: {'HARMONIUM': harmonium.full_path()},
     depends: [harmonium, bars_and_stripes],
-    suite: name,
+    suite: name == 'learning' ? 'long' : name,
+    priority: name == 'learning' ? 2 : 0,
     timeout: 900,
   )
 endforeach

@@ -3,23 +3,36 @@ suites = [
   'arithmetic',
   'batches',
   'data',
+  'endurance',
   'memory',
   'model_file',
   'options',
   'output',
+  'products',
   'read',
   'read_arrays',
   'read_text',
   'read_values',
+  'sampling',
+  'training',
+  'update',
 ]
 
 check = dependency('check', required: get_option('tests'), disabler: true)
-support = static_library('support', 'main.c', dependencies: [harmonium_internal, check])
+support = static_library('support', 'devices.c', 'fixtures.c', 'main.c',
+  dependencies: [harmonium_internal, check],
+)
 
 foreach name : suites
   program = executable('test_' + name, 'test_' + name + '.c',
     link_with: support,
     dependencies: [harmonium_internal, check],
   )
-  test(name, program, suite: 'unit', protocol: 'tap', timeout: 600)
+  long = name == 'endurance'
+  test(name, program,
+    suite: long ? 'long' : 'unit',
+    priority: long ? 1 : 0,
+    protocol: 'tap',
+    timeout: 900,
+  )
 endforeach

@@ -34,6 +34,12 @@ static inline double uniformity_deviations(const double *counts, size_t bins)
     return chi_square_deviations(chi_square, (double)bins - 1);
 }
 
+/* Unlike fmax, this does not hide a NaN. */
+static inline double worse(double worst, double error)
+{
+    return isnan(worst) || error < worst ? worst : error;
+}
+
 static inline double exact_sigmoid(double x)
 {
     return 1 / (1 + exp(-x));

@@ -7,12 +7,6 @@ enum { POINTS = 400000, UNIFORMS = 1 << 23 };
 
 static const float first_step = 0x1p-11F;
 
-/* Unlike fmax, this does not hide a NaN. */
-static double worse(double worst, double error)
-{
-    return isnan(worst) || error < worst ? worst : error;
-}
-
 static double relative_error(double value, double exact)
 {
     return fabs(value / exact - 1);
@@ -172,12 +166,12 @@ START_TEST(no_weight_beyond_the_grid_passes_for_one_on_it)
     uint32_t wrong = 0;
     for (uint64_t bits = 0; bits <= UINT32_MAX; bits += 251) {
         const float weight = hm_bits_float((uint32_t)bits);
-        const bool fits = fabs(rint(weight * 2048.)) <= 32767;
+        const bool fits = fabs(rint(weight * 2048.)) <= 32639;
         wrong += hm_on_grid(hm_round_scaled(weight, 2048)) != fits;
     }
     ck_assert_uint_eq(wrong, 0);
-    ck_assert(hm_on_grid(hm_round_scaled(-32767.4F, 1)));
-    ck_assert(!hm_on_grid(hm_round_scaled(-32767.5F, 1)));
+    ck_assert(hm_on_grid(hm_round_scaled(-32639.4F, 1)));
+    ck_assert(!hm_on_grid(hm_round_scaled(-32639.5F, 1)));
     ck_assert(!hm_on_grid(hm_round_scaled(INFINITY, 2048)));
 }
 

@@ -1,0 +1,40 @@
+/* Few rows, a high rate and no decay, for a very long time: the weights grow without end. */
+#include "devices.h"
+#include "fixtures.h"
+#include "suite.h"
+
+#include <stdlib.h>
+
+START_TEST(a_long_hot_training_neither_overflows_nor_wraps)
+{
+    enum { ROWS = 4, HIDDEN = 3 };
+    hm_backend *backend = open_device(_i);
+    hm_data *data = random_data(ROWS, ROWS, 1);
+    for (size_t row = 0; row < ROWS; row++)
+        data->cells[row] = 1U << row;
+    hm_options options = plain_options(HIDDEN, ROWS, 200000, .5);
+    options.momentum = .9;
+    hm_trainer trainer;
+    assert_ok(hm_trainer_init(&trainer, backend, data, &options));
+    hm_model *model = finish_training(&trainer);
+
+    const hm_layer *layer = model->layers;
+    ck_assert_double_finite(exact_log_likelihood(layer, data));
+    ck_assert_double_gt(largest_weight(layer), 16);
+    float *masters = download(backend, trainer.rbm.weights);
+    for (size_t v = 0; v < ROWS; v++)
+        for (size_t h = 0; h < HIDDEN; h++)
+            ck_assert_float_le(
+                fabsf(layer->weight[h * ROWS + v] - masters[v * trainer.rbm.stride[HM_HIDDEN] + h]),
+                trainer.rbm.step / 2);
+    free(masters);
+    hm_model_free(model);
+    hm_trainer_release(&trainer);
+    hm_data_free(data);
+    hm_backend_close(backend);
+}
+
+void add_tests(TCase *tests)
+{
+    add_device_test(tests, a_long_hot_training_neither_overflows_nor_wraps);
+}

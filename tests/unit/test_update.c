@@ -1,0 +1,292 @@
+/* From given states and probabilities to new parameters. Nothing here is sampled. */
+#include "devices.h"
+#include "fixtures.h"
+#include "statistics.h"
+#include "suite.h"
+
+#include <stdlib.h>
+
+enum { MAX_ROWS = 80, MAX_UNITS = 70 };
+
+/* One phase: visible bits and hidden probability bytes. */
+typedef struct {
+    uint32_t rows;
+    uint8_t values[2][MAX_ROWS][MAX_UNITS]; /* [side][row][unit] */
+} batch;
+
+/* All that an update reads and writes, without padding. */
+typedef struct {
+    double weights[MAX_UNITS][MAX_UNITS], velocities[MAX_UNITS][MAX_UNITS]; /* [visible][hidden] */
+    double sides[2][HM_UNIT_ROWS][MAX_UNITS];
+} parameters;
+
+static parameters read_parameters(hm_backend *backend, const hm_rbm *rbm)
+{
+    parameters result = {0};
+    float *weights = download(backend, rbm->weights);
+    float *velocities = download(backend, rbm->velocities);
+    for (size_t v = 0; v < rbm->units[HM_VISIBLE]; v++)
+        for (size_t h = 0; h < rbm->units[HM_HIDDEN]; h++) {
+            result.weights[v][h] = weights[v * rbm->stride[HM_HIDDEN] + h];
+            result.velocities[v][h] = velocities[v * rbm->stride[HM_HIDDEN] + h];
+        }
+    free(weights);
+    free(velocities);
+    for (int side = 0; side < 2; side++) {
+        float *values = download(backend, rbm->sides[side]);
+        for (size_t which = 0; which < HM_UNIT_ROWS; which++)
+            for (size_t unit = 0; unit < rbm->units[side]; unit++)
+                result.sides[side][which][unit] = values[which * rbm->stride[side] + unit];
+        free(values);
+    }
+    return result;
+}
+
+static double largest_gap(const parameters *a, const parameters *b)
+{
+    double gap = 0;
+    for (size_t i = 0; i < MAX_UNITS; i++) {
+        for (size_t j = 0; j < MAX_UNITS; j++) {
+            gap = worse(gap, fabs(a->weights[i][j] - b->weights[i][j]));
+            gap = worse(gap, fabs(a->velocities[i][j] - b->velocities[i][j]));
+        }
+        for (size_t j = 0; j < (size_t)2 * HM_UNIT_ROWS; j++)
+            gap = worse(gap, fabs(a->sides[j % 2][j / 2][i] - b->sides[j % 2][j / 2][i]));
+    }
+    return gap;
+}
+
+/* Uploads a layer, with centering means between `least_mean` and `most_mean`. */
+static hm_rbm create_rbm(hm_backend *backend, const hm_layer *layer, double least_mean,
+                         double most_mean)
+{
+    hm_rbm rbm;
+    assert_ok(hm_rbm_create(backend, layer, true, &rbm));
+    for (int side = 0; side < 2; side++) {
+        float *values = download(backend, rbm.sides[side]);
+        for (size_t unit = 0; unit < rbm.units[side]; unit++)
+            values[(size_t)HM_MEAN * rbm.stride[side] + unit] =
+                (float)(least_mean + (most_mean - least_mean) * noise(side, unit));
+        backend->ops->write(backend, rbm.sides[side], values, rbm.sides[side].size);
+        free(values);
+    }
+    return rbm;
+}
+
+static batch random_batch(uint32_t rows, uint64_t key)
+{
+    batch result = {.rows = rows};
+    for (size_t row = 0; row < rows; row++)
+        for (size_t unit = 0; unit < MAX_UNITS; unit++) {
+            const size_t at = 2 * (row * MAX_UNITS + unit);
+            result.values[HM_VISIBLE][row][unit] = noise(key, at) < .5;
+            result.values[HM_HIDDEN][row][unit] = (uint8_t)(noise(key, at + 1) * 256);
+        }
+    return result;
+}
+
+static void upload(hm_backend *backend, const hm_rbm *rbm, const batch *phase, hm_units units[2])
+{
+    for (int side = 0; side < 2; side++)
+        hm_units_create(backend, rbm, side, phase->rows, 0, &units[side]);
+    uint8_t bits[MAX_ROWS * MAX_UNITS];
+    uint8_t *bytes = calloc(units[HM_HIDDEN].probabilities.size, 1);
+    for (size_t row = 0; row < phase->rows; row++) {
+        const size_t visible = rbm->units[HM_VISIBLE];
+        memcpy(bits + row * visible, phase->values[HM_VISIBLE][row], visible);
+        for (size_t h = 0; h < rbm->units[HM_HIDDEN]; h++)
+            bytes[lane_index(rbm, HM_HIDDEN, row, h)] = phase->values[HM_HIDDEN][row][h];
+    }
+    write_states(backend, rbm, HM_VISIBLE, phase->rows, bits, &units[HM_VISIBLE]);
+    const hm_buffer probabilities = units[HM_HIDDEN].probabilities;
+    backend->ops->write(backend, probabilities, bytes, probabilities.size);
+    free(bytes);
+}
+
+typedef enum { IN_ONE_PASS, BY_TALLY } route;
+
+/* Makes one update and returns its result. The rows in `step` are filled in here. */
+static parameters learn(hm_backend *backend, const hm_rbm *rbm, const batch phases[2], hm_step step,
+                        route by)
+{
+    hm_units units[2][2];
+    hm_phase sources[2];
+    for (int phase = 0; phase < 2; phase++) {
+        upload(backend, rbm, &phases[phase], units[phase]);
+        sources[phase] = (hm_phase){&units[phase][HM_VISIBLE], &units[phase][HM_HIDDEN]};
+        step.rows[phase] = phases[phase].rows;
+        step.per_row[phase] = 1.F / (float)phases[phase].rows;
+    }
+    hm_statistics statistics;
+    hm_statistics_create(backend, rbm, true, &statistics);
+    if (by == IN_ONE_PASS && backend->ops->learn) {
+        backend->ops->learn(backend, rbm, sources, step, &statistics);
+    } else {
+        backend->ops->tally(backend, rbm, sources, step, &statistics);
+        backend->ops->update(backend, rbm, step, &statistics);
+    }
+    const parameters result = read_parameters(backend, rbm);
+    hm_statistics_release(backend, &statistics);
+    for (int i = 0; i < 4; i++)
+        hm_units_release(backend, &units[i / 2][i % 2]);
+    return result;
+}
+
+/* One unit a side. Over the data <vh> = 0.55, <v> = 0.75 and <h> = 0.65; over the chains 0.05, 0.5
+ * and 0.2. So the gradients are 0.5, 0.25 and 0.45. */
+START_TEST(two_updates_with_momentum_match_a_calculation_by_hand)
+{
+    static const batch phases[2] = {{4, {{{1}, {1}, {1}, {0}}, {{255}, {255}, {51}, {102}}}},
+                                    {4, {{{1}, {1}, {0}, {0}}, {{51}, {0}, {102}, {51}}}}};
+    const hm_step step = {.rate = .1F, .momentum = .9F, .decay = .1F};
+    const hm_layer layer = {1, 1, (float[]){1}, (float[]){2}, (float[]){-1}};
+    hm_backend *backend = open_device(_i);
+    hm_rbm rbm = create_rbm(backend, &layer, 0, 0);
+
+    parameters now = learn(backend, &rbm, phases, step, IN_ONE_PASS);
+    ck_assert_double_eq_tol(now.weights[0][0], 1.04, 1e-6); /* 1 + 0.1 (0.5 - 0.1 * 1) */
+    ck_assert_double_eq_tol(now.sides[HM_VISIBLE][HM_BIAS][0], 2.025, 1e-6);
+    ck_assert_double_eq_tol(now.sides[HM_HIDDEN][HM_BIAS][0], -.955, 1e-6);
+
+    now = learn(backend, &rbm, phases, step, IN_ONE_PASS);
+    ck_assert_double_eq_tol(now.velocities[0][0], .0756, 1e-7); /* 0.9 * 0.04 + 0.1 (0.5 - 0.104) */
+    ck_assert_double_eq_tol(now.weights[0][0], 1.1156, 1e-6);
+    ck_assert_double_eq_tol(now.sides[HM_VISIBLE][HM_BIAS][0], 2.0725, 1e-6);
+    ck_assert_double_eq_tol(now.sides[HM_HIDDEN][HM_BIAS][0], -.8695, 1e-6);
+    hm_rbm_release(backend, &rbm);
+    hm_backend_close(backend);
+}
+
+START_TEST(the_same_rows_twice_give_the_same_update)
+{
+    enum { ROWS = 13 };
+    hm_backend *backend = open_device(_i);
+    hm_model *model = random_model(21, 9, 1);
+    for (uint32_t centering = 0; centering < 2; centering++) {
+        const hm_step step = {.rate = .1F, .centering = centering};
+        batch phases[2] = {random_batch(ROWS, 1), random_batch(ROWS, 2)};
+        hm_rbm rbm = create_rbm(backend, model->layers, 0, 1);
+        const parameters once = learn(backend, &rbm, phases, step, IN_ONE_PASS);
+        hm_rbm_release(backend, &rbm);
+
+        for (int i = 0; i < 4; i++) {
+            uint8_t(*rows)[MAX_UNITS] = phases[i / 2].values[i % 2];
+            memcpy(rows + ROWS, rows, ROWS * sizeof *rows);
+            phases[i / 2].rows = 2 * ROWS;
+        }
+        rbm = create_rbm(backend, model->layers, 0, 1);
+        const parameters twice = learn(backend, &rbm, phases, step, IN_ONE_PASS);
+        hm_rbm_release(backend, &rbm);
+        ck_assert_double_ne(once.velocities[0][0], 0);
+        ck_assert_double_eq(largest_gap(&once, &twice), 0);
+    }
+    hm_model_free(model);
+    hm_backend_close(backend);
+}
+
+/* A phase's mean of (v - visible_offset) (h - hidden_offset). A unit of -1 stands for the factor 1.
+ */
+static double moment(const batch *phase, int v, int h, double offsets[2][MAX_UNITS])
+{
+    double sum = 0;
+    for (size_t row = 0; row < phase->rows; row++)
+        sum += (v < 0 ? 1 : phase->values[HM_VISIBLE][row][v] - offsets[HM_VISIBLE][v]) *
+               (h < 0 ? 1 : phase->values[HM_HIDDEN][row][h] / 255. - offsets[HM_HIDDEN][h]);
+    return sum / phase->rows;
+}
+
+static double contrast(const batch phases[2], int v, int h, double offsets[2][MAX_UNITS])
+{
+    return moment(&phases[HM_POSITIVE], v, h, offsets) -
+           moment(&phases[HM_NEGATIVE], v, h, offsets);
+}
+
+static void descend(hm_step step, double gradient, double *velocity, double *value)
+{
+    *velocity = step.momentum * *velocity + step.rate * gradient;
+    *value += *velocity;
+}
+
+/* The gradient of the model with centred units, carried over to the plain model's biases. It forms
+ * the centred products, where the back ends correct the plain ones. */
+static void textbook_update(parameters *p, const hm_rbm *rbm, const batch phases[2], hm_step step)
+{
+    const int visible = (int)rbm->units[HM_VISIBLE];
+    const int hidden = (int)rbm->units[HM_HIDDEN];
+    double offsets[2][MAX_UNITS] = {0};
+    double shifts[2][MAX_UNITS] = {0};
+    for (int i = 0; i < 2 * MAX_UNITS && step.centering; i++)
+        offsets[i % 2][i / 2] = rint(p->sides[i % 2][HM_MEAN][i / 2] * 4096) / 4096;
+    for (int v = 0; v < visible; v++)
+        for (int h = 0; h < hidden; h++) {
+            const double gradient = contrast(phases, v, h, offsets);
+            shifts[HM_VISIBLE][v] += gradient * offsets[HM_HIDDEN][h];
+            shifts[HM_HIDDEN][h] += gradient * offsets[HM_VISIBLE][v];
+            descend(step, gradient - step.decay * p->weights[v][h], &p->velocities[v][h],
+                    &p->weights[v][h]);
+        }
+    for (int v = 0; v < visible; v++)
+        descend(step, contrast(phases, v, -1, offsets) - shifts[HM_VISIBLE][v],
+                &p->sides[HM_VISIBLE][HM_VELOCITY][v], &p->sides[HM_VISIBLE][HM_BIAS][v]);
+    for (int h = 0; h < hidden; h++) {
+        descend(step, contrast(phases, -1, h, offsets) - shifts[HM_HIDDEN][h],
+                &p->sides[HM_HIDDEN][HM_VELOCITY][h], &p->sides[HM_HIDDEN][HM_BIAS][h]);
+        const double seen = moment(&phases[HM_POSITIVE], -1, h, offsets) + offsets[HM_HIDDEN][h];
+        if (step.centering)
+            p->sides[HM_HIDDEN][HM_MEAN][h] += .01 * (seen - p->sides[HM_HIDDEN][HM_MEAN][h]);
+    }
+}
+
+START_TEST(updates_match_the_textbook_plain_and_centred)
+{
+    const uint32_t sizes[][2] = {{16, 16}, {13, 13}, {1, 1}, {5, 77}, {80, 3}}; /* rows, chains */
+    hm_backend *backend = open_device(_i);
+    hm_model *model = random_model(70, 67, 1);
+    hm_rbm rbm = create_rbm(backend, model->layers, 0, 1);
+    for (int i = 0; i < 4 * COUNT(sizes); i++) {
+        const uint32_t *size = sizes[i / 4];
+        const batch phases[2] = {random_batch(size[0], 10 + i), random_batch(size[1], 50 + i)};
+        const hm_step step = {.rate = .05F, .momentum = .5F, .decay = .03F, .centering = i % 2};
+        parameters expected = read_parameters(backend, &rbm);
+        textbook_update(&expected, &rbm, phases, step);
+        const parameters found = learn(backend, &rbm, phases, step, i / 2 % 2);
+        const double gap = largest_gap(&found, &expected);
+        ck_assert_msg(gap < 1e-6, "off by %g with %u rows, %u chains, centering %u, route %d", gap,
+                      size[0], size[1], step.centering, i / 2 % 2);
+    }
+    hm_rbm_release(backend, &rbm);
+    hm_model_free(model);
+    hm_backend_close(backend);
+}
+
+/* Some devices flush denormals and some keep them, so none may arise. */
+START_TEST(decaying_velocities_and_means_skip_the_denormals)
+{
+    static const batch kick[2] = {{1, {{{1}}, {{255}}}}, {.rows = 1}};
+    static const batch rest[2] = {{.rows = 1}, {.rows = 1}};
+    const hm_step step = {.rate = 1, .momentum = 0x1p-10F, .centering = true};
+    const hm_layer layer = {1, 1, (float[]){0}, (float[]){0}, (float[]){0}};
+    hm_backend *backend = open_device(_i);
+    hm_rbm rbm = create_rbm(backend, &layer, 0x1p-126, 0x1p-126);
+
+    ck_assert_double_eq(learn(backend, &rbm, rest, step, IN_ONE_PASS).sides[HM_HIDDEN][HM_MEAN][0],
+                        0);
+    ck_assert_double_eq(learn(backend, &rbm, kick, step, IN_ONE_PASS).velocities[0][0], 1);
+    for (int update = 1; update <= 15; update++) {
+        const parameters now = learn(backend, &rbm, rest, step, IN_ONE_PASS);
+        const double expected = update <= 6 ? ldexp(1, -10 * update) : 0;
+        ck_assert_double_eq(now.velocities[0][0], expected);
+        ck_assert_double_eq(now.sides[HM_VISIBLE][HM_VELOCITY][0], expected);
+        ck_assert_double_eq(now.sides[HM_HIDDEN][HM_VELOCITY][0], expected);
+    }
+    hm_rbm_release(backend, &rbm);
+    hm_backend_close(backend);
+}
+
+void add_tests(TCase *tests)
+{
+    add_device_test(tests, two_updates_with_momentum_match_a_calculation_by_hand);
+    add_device_test(tests, the_same_rows_twice_give_the_same_update);
+    add_device_test(tests, updates_match_the_textbook_plain_and_centred);
+    add_device_test(tests, decaying_velocities_and_means_skip_the_denormals);
+}
