@@ -105,23 +105,54 @@ HM_INLINE int8 unpack_states(uint states)
     return (int8)(states) >> (int8)(0, 1, 2, 3, 4, 5, 6, 7) & 1;
 }
 
-HM_INLINE void check_grid(float weight, float scale, global uint *events)
+/* Rounds weights to the grid, and keeps in `extent` how far out the weights so far were. */
+HM_INLINE int4 round_four(float4 weights, float scale, uint *extent)
 {
-    if (!hm_on_grid(hm_round_scaled(weight, scale)))
+    const int4 grid = (int4)(hm_round_scaled(weights.x, scale), hm_round_scaled(weights.y, scale),
+                             hm_round_scaled(weights.z, scale), hm_round_scaled(weights.w, scale));
+    const uint4 shifted = as_uint4(grid) + (uint)HM_GRID_LIMIT;
+    *extent = max(max(max(max(*extent, shifted.x), shifted.y), shifted.z), shifted.w);
+    return grid;
+}
+
+HM_INLINE void report_extent(uint extent, global uint *events)
+{
+    if (!hm_on_grid(extent - HM_GRID_LIMIT))
         atomic_or(events, HM_OUTGROWN);
 }
 
-/* Updates the weight between units v and h. `corrections` has the visible side's first. */
-HM_INLINE void update_weight(hm_learning l, uint v, uint h, int positive, int negative,
-                             global const hm_correction *corrections, global float *weights,
-                             global float *velocities, global uint *events)
+HM_INLINE void unpack4(float x[4], float4 packed)
 {
-    const size_t at = (size_t)v * l.stride[HM_HIDDEN] + h;
-    const float weight = weights[at];
-    const float velocity =
-        hm_weight_velocity(l.step, positive, negative, corrections[v],
-                           corrections[l.stride[HM_VISIBLE] + h], weight, velocities[at]);
-    velocities[at] = velocity;
-    weights[at] = weight + velocity;
-    check_grid(weight + velocity, l.scale, events);
+    x[0] = packed.x;
+    x[1] = packed.y;
+    x[2] = packed.z;
+    x[3] = packed.w;
+}
+
+HM_INLINE float4 pack4(const float x[4])
+{
+    return (float4)(x[0], x[1], x[2], x[3]);
+}
+
+/* Updates the weights from visible unit v to hidden units h to h + 3, and rounds them.
+ * `corrections` has the visible side's first. */
+HM_INLINE int4 update_four(hm_learning l, uint v, uint h, int4 positive, int4 negative,
+                           global const hm_correction *restrict corrections, float4 *weights,
+                           float4 *velocities, uint *extent)
+{
+    const int sums[2][4] = {{positive.x, positive.y, positive.z, positive.w},
+                            {negative.x, negative.y, negative.z, negative.w}};
+    float weight[4];
+    float velocity[4];
+    unpack4(weight, *weights);
+    unpack4(velocity, *velocities);
+    UNROLLED (j, 4) {
+        velocity[j] =
+            hm_weight_velocity(l.step, sums[HM_POSITIVE][j], sums[HM_NEGATIVE][j], corrections[v],
+                               corrections[l.stride[HM_VISIBLE] + h + j], weight[j], velocity[j]);
+        weight[j] += velocity[j];
+    }
+    *weights = pack4(weight);
+    *velocities = pack4(velocity);
+    return round_four(*weights, l.scale, extent);
 }

@@ -95,3 +95,35 @@ HM_INLINE void increment_release(global uint *address)
 {
     __asm__ volatile("red.release.gpu.global.add.u32 [%0],1;" ::"l"(address) : "memory");
 }
+
+/* Copies to local memory that run in the background, in groups that a commit closes. */
+
+HM_INLINE uint local_address(local const void *pointer)
+{
+    return (uint)(size_t)pointer;
+}
+
+HM_INLINE void copy_async(local uint4 *to, global const void *from)
+{
+    __asm__ volatile("cp.async.cg.shared.global [%0],[%1],16;" ::"r"(local_address(to)), "l"(from)
+                     : "memory");
+}
+
+HM_INLINE void commit_copies(void)
+{
+    __asm__ volatile("cp.async.commit_group;" ::: "memory");
+}
+
+#define WAIT_FOR_COPIES(pending)                                                                   \
+    __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+
+/* Threads 8m to 8m + 7 name the rows of matrix m. Thread (g, q) gets word q of each one's row g. */
+HM_INLINE uint4 load_matrices(local const uint4 *row)
+{
+    uint words[4];
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3},[%4];"
+                     : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                     : "r"(local_address(row))
+                     : "memory");
+    return (uint4)(words[0], words[1], words[2], words[3]);
+}

@@ -156,11 +156,8 @@ HM_INLINE void center_slice(const int side, const owner *o, hm_step step, uint s
 HM_INLINE void write_patch_planes(const owner *o, uint patch, int e, const float weights[4],
                                   uint *extent)
 {
-    int grid[4];
-    UNROLLED (i, 4)
-        grid[i] = round_weight(weights[i], o->run.scale, extent);
     ((local uint2 *)o->memory->planes[patch])[(2 * Q + e) * 8 + G] =
-        split_planes(grid[0], grid[1], grid[2], grid[3]);
+        split_planes(round_four(pack4(weights), o->run.scale, extent));
 }
 
 HM_INLINE void update_slice(const int side, const owner *o, hm_step step, uint slice,

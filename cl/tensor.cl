@@ -29,25 +29,11 @@ HM_INLINE uint in_square(uint unit, uint input)
     return unit / 8 * 512 + input / 16 * 128 + unit % 8 * 16 + input % 16;
 }
 
-/* Rounds a weight, and keeps in `extent` how far out the weights so far were. */
-HM_INLINE int round_weight(float weight, float scale, uint *extent)
-{
-    const int rounded = hm_round_scaled(weight, scale);
-    *extent = max(*extent, (uint)rounded + HM_GRID_LIMIT);
-    return rounded;
-}
-
-HM_INLINE void report_extent(uint extent, global uint *events)
-{
-    if (!hm_on_grid(extent - HM_GRID_LIMIT))
-        atomic_or(events, HM_OUTGROWN);
-}
-
 /* Four grid weights as a word of their high bytes and a word of their low ones. */
-HM_INLINE uint2 split_planes(int w0, int w1, int w2, int w3)
+HM_INLINE uint2 split_planes(int4 grid)
 {
-    const uint first = pick_bytes(w0 + 128, w1 + 128, 0x5140);
-    const uint second = pick_bytes(w2 + 128, w3 + 128, 0x5140);
+    const uint first = pick_bytes(grid.x + 128, grid.y + 128, 0x5140);
+    const uint second = pick_bytes(grid.z + 128, grid.w + 128, 0x5140);
     return (uint2)(pick_bytes(first, second, 0x7632),
                    pick_bytes(first, second, 0x5410) ^ 0x80808080U);
 }
@@ -78,17 +64,4 @@ HM_INLINE uint4 spread_cells(uint cells, int first)
     const uint upper = pick_bytes(reversed, 0, 0x4443 - first) * 0x08040201U;
     const uint lower = pick_bytes(reversed, 0, 0x4442 - first) * 0x08040201U;
     return (uint4)(upper >> 4, lower >> 4, upper, lower) & (uint)STATE_ONES;
-}
-
-HM_INLINE void unpack4(float x[4], float4 packed)
-{
-    x[0] = packed.x;
-    x[1] = packed.y;
-    x[2] = packed.z;
-    x[3] = packed.w;
-}
-
-HM_INLINE float4 pack4(const float x[4])
-{
-    return (float4)(x[0], x[1], x[2], x[3]);
 }

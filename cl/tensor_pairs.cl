@@ -10,6 +10,11 @@ typedef int square_sums[4][8][4];
 #define PAIR_SUM(sums, i, c, j)                                                                    \
     ((sums)[(i) / 2][2 * (c) + (j) % 2][(i) % 2 * 2 + (j) / 2] >> STATE_SHIFT)
 
+#define FOUR_SUMS(sums, i, c)                                                                      \
+    (int4)(PAIR_SUM(sums, i, c, 0), PAIR_SUM(sums, i, c, 1), PAIR_SUM(sums, i, c, 2),              \
+           PAIR_SUM(sums, i, c, 3))
+#define COLUMN(grid, i, j) (int4)(grid[i][j], grid[i + 1][j], grid[i + 2][j], grid[i + 3][j])
+
 typedef struct {
     uint2 states;
     uint4 bytes[4];
@@ -56,18 +61,17 @@ HM_INLINE void add_phase(square_sums sums, hm_learning l, int phase, uint first_
 }
 
 /* Writes a thread's 8 x 4 grid weights of column group c to the planes of both sides. */
-HM_INLINE void write_planes(const int grid[8][4], int c, global uchar *visible,
-                            global uchar *hidden)
+HM_INLINE void write_planes(const int4 grid[8], int c, global uchar *visible, global uchar *hidden)
 {
     UNROLLED (i, 8) {
-        const uint2 words = split_planes(grid[i][0], grid[i][1], grid[i][2], grid[i][3]);
+        const uint2 words = split_planes(grid[i]);
         global uchar *at = visible + in_square(8 * G, 4 * Q) + in_square(i, 16 * c);
         *(global uint *)at = words.x;
         *(global uint *)(at + PLANE_BYTES) = words.y;
     }
     UNROLLED (j, 4) {
-        const uint2 first = split_planes(grid[0][j], grid[1][j], grid[2][j], grid[3][j]);
-        const uint2 second = split_planes(grid[4][j], grid[5][j], grid[6][j], grid[7][j]);
+        const uint2 first = split_planes(COLUMN(grid, 0, j));
+        const uint2 second = split_planes(COLUMN(grid, 4, j));
         global uchar *at = hidden + in_square(4 * Q, 8 * G) + in_square(16 * c + j, 0);
         *(global uint2 *)at = (uint2)(first.x, second.x);
         *(global uint2 *)(at + PLANE_BYTES) = (uint2)(first.y, second.y);
@@ -106,8 +110,7 @@ kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, g
             UNROLLED (i, 8)
                 UNROLLED (c, 4)
                     *(global int4 *)(own + (size_t)i * hidden_stride + 16 * c) =
-                        (int4)(PAIR_SUM(sums, i, c, 0), PAIR_SUM(sums, i, c, 1),
-                               PAIR_SUM(sums, i, c, 2), PAIR_SUM(sums, i, c, 3));
+                        FOUR_SUMS(sums, i, c);
         }
         if (phase == HM_NEGATIVE) {
             UNROLLED (n, 128)
@@ -117,39 +120,33 @@ kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, g
     if (WORK == HM_TALLY)
         return;
 
-    hm_step step = l.step; /* spelled out, so that the compiler drops the other cases */
-    step.rows[HM_NEGATIVE] = step.rows[HM_POSITIVE];
-    step.centering = CENTERING;
+    /* Spelled out, so that the compiler drops the other cases. */
+    l.step.rows[HM_NEGATIVE] = l.step.rows[HM_POSITIVE];
+    l.step.centering = CENTERING;
     global uchar *to_visible =
         planes + square_at(HM_VISIBLE, visible_stride, hidden_stride, first_v, first_h);
     global uchar *to_hidden =
         planes + square_at(HM_HIDDEN, hidden_stride, visible_stride, first_h, first_v);
     uint extent = 0;
     UNROLLED (c, 4) {
-        float weight[8][4];
-        float velocity[8][4];
-        int grid[8][4];
+        float4 weight[8];
+        float4 velocity[8];
+        int4 grid[8];
         UNROLLED (i, 8) {
             const size_t at = corner + (size_t)i * hidden_stride + 16 * c;
-            unpack4(weight[i], *(global const float4 *)(weights + at));
-            if (WORK)
-                unpack4(velocity[i], *(global const float4 *)(velocities + at));
+            weight[i] = *(global const float4 *)(weights + at);
+            velocity[i] = WORK ? *(global const float4 *)(velocities + at) : 0.F;
         }
         UNROLLED (i, 8) {
-            UNROLLED (j, 4) {
-                if (WORK) {
-                    velocity[i][j] = hm_weight_velocity(
-                        step, PAIR_SUM(sums, i, c, j), 0, corrections[first_v + 8 * G + i],
-                        corrections[visible_stride + first_h + 16 * c + 4 * Q + j], weight[i][j],
-                        velocity[i][j]);
-                    weight[i][j] += velocity[i][j];
-                }
-                grid[i][j] = round_weight(weight[i][j], l.scale, &extent);
-            }
             const size_t at = corner + (size_t)i * hidden_stride + 16 * c;
             if (WORK) {
-                *(global float4 *)(weights + at) = pack4(weight[i]);
-                *(global float4 *)(velocities + at) = pack4(velocity[i]);
+                grid[i] = update_four(l, first_v + 8 * G + i, first_h + 16 * c + 4 * Q,
+                                      FOUR_SUMS(sums, i, c), 0, corrections, &weight[i],
+                                      &velocity[i], &extent);
+                *(global float4 *)(weights + at) = weight[i];
+                *(global float4 *)(velocities + at) = velocity[i];
+            } else {
+                grid[i] = round_four(weight[i], l.scale, &extent);
             }
         }
         write_planes(grid, c, to_visible, to_hidden);

@@ -1,4 +1,4 @@
-/* The statistics and the update of single units, and the passes that are one item to a weight.
+/* The statistics and the update of single units, and the passes that are one item to four weights.
  *
  * `dots` holds, for centering, each side's norm and then each row's dot with the other side's
  * offsets: long8 [2 + [side][phase][lane]], with room for the larger phase's lanes in both. */
@@ -111,19 +111,28 @@ kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETE
     }
 }
 
-kernel GROUP_OF(GROUP) void update_weights(hm_learning l, global const int *pairs,
+kernel GROUP_OF(GROUP) void update_weights(hm_learning l, global const int4 *pairs,
                                            global const hm_correction *corrections,
-                                           global float *weights, global float *velocities,
+                                           global float4 *weights, global float4 *velocities,
                                            global uint *events)
 {
     const size_t at = get_global_id(0);
-    const size_t count = (size_t)l.stride[HM_VISIBLE] * l.stride[HM_HIDDEN];
-    update_weight(l, at / l.stride[HM_HIDDEN], at % l.stride[HM_HIDDEN], pairs[at],
-                  pairs[count + at], corrections, weights, velocities, events);
+    const size_t across = l.stride[HM_HIDDEN] / 4;
+    float4 weight = weights[at];
+    float4 velocity = velocities[at];
+    uint extent = 0;
+    update_four(l, at / across, at % across * 4, pairs[at],
+                pairs[l.stride[HM_VISIBLE] * across + at], corrections, &weight, &velocity,
+                &extent);
+    weights[at] = weight;
+    velocities[at] = velocity;
+    report_extent(extent, events);
 }
 
-kernel GROUP_OF(GROUP) void check_weights(global const float *weights, float scale,
+kernel GROUP_OF(GROUP) void check_weights(global const float4 *weights, float scale,
                                           global uint *events)
 {
-    check_grid(weights[get_global_id(0)], scale, events);
+    uint extent = 0;
+    round_four(weights[get_global_id(0)], scale, &extent);
+    report_extent(extent, events);
 }

@@ -2,6 +2,7 @@
 
 #include <CL/cl_ext.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { MAX_PLATFORMS = 16, MAX_TEXT = 1024 };
@@ -29,6 +30,10 @@ static bool describe(hm_cl_device *device)
     if (QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major) &&
         QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor))
         device->nvidia = 10 * major + minor;
+    const char *cap = getenv("HARMONIUM_SM"); /* to use a GPU as if it were an older one */
+    if (cap && strtoul(cap, NULL, 10) < device->nvidia)
+        device->nvidia = (unsigned)strtoul(cap, NULL, 10);
+    device->wgmma = device->nvidia == 90;
     return QUERY(device, CL_DEVICE_AVAILABLE, available) && available &&
            QUERY(device, CL_DEVICE_COMPILER_AVAILABLE, compiler) && compiler &&
            QUERY(device, CL_DEVICE_ENDIAN_LITTLE, little_endian) && little_endian &&

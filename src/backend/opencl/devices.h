@@ -16,6 +16,7 @@ typedef struct {
     cl_uint compute_units;
     size_t largest_group;
     unsigned nvidia; /* compute capability times ten, as in sm_90; 0 for other makers */
+    bool wgmma;
 } hm_cl_device;
 
 /* Finds the usable devices of all platforms, in the drivers' order. No platform is no error. */

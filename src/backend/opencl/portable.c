@@ -18,7 +18,7 @@ static cl_kernel unit_kernel(hm_cl *cl, const char *name)
 
 static size_t weight_groups(const hm_cl *cl, const hm_rbm *rbm)
 {
-    return (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] / cl->group;
+    return (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] / 4 / cl->group;
 }
 
 void hm_cl_gather(hm_backend *backend, const hm_gathering *job)
@@ -188,11 +188,14 @@ static void learn_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2], 
     const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, phases, step, statistics, work);
     const size_t across = at_most(cl->group, 16);
     const size_t down = cl->group / across;
-    const size_t groups =
-        rbm->stride[HM_HIDDEN] / (4 * across) * hm_ceil_div(rbm->stride[HM_VISIBLE], 8 * down);
-    HM_LAUNCH(cl,
-              hm_cl_kernel(cl, "pairs.cl", "tiled_pairs", "-DACROSS=%zu -DDOWN=%zu", across, down),
-              groups, cl->group, HM_VALUE(learning.shape), HM_VALUE(work), HM_CL_PHASES(learning),
+    const size_t columns = rbm->stride[HM_HIDDEN] / (4 * across);
+    const bool plenty =
+        columns * rbm->stride[HM_VISIBLE] / (8 * down) >= (size_t)2 * cl->device.compute_units;
+    const size_t tall = plenty ? 8 : 4;
+    cl_kernel kernel = hm_cl_kernel(cl, "pairs.cl", "tiled_pairs",
+                                    "-DACROSS=%zu -DDOWN=%zu -DTALL=%zu", across, down, tall);
+    HM_LAUNCH(cl, kernel, columns * hm_ceil_div(rbm->stride[HM_VISIBLE], tall * down), cl->group,
+              HM_VALUE(learning.shape), HM_VALUE(work), HM_CL_PHASES(learning),
               HM_BUFFER(statistics->pairs), HM_BUFFER(learning.corrections),
               HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities), HM_BUFFER(cl->events));
 }

@@ -76,12 +76,28 @@ static unsigned char *binary_of(cl_program program, size_t *size)
 {
     if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL) || !*size)
         return NULL;
-    unsigned char *binary = calloc(*size + 1, 1);
+    unsigned char *binary = calloc(*size + 2, 1); /* room to retarget it, and to end it */
     if (binary && clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL)) {
         free(binary);
         return NULL;
     }
     return binary;
+}
+
+/* Makes PTX for sm_90 into PTX for sm_90a, in place, with the instructions that hopper.cl hid. */
+static void retarget(char *ptx, size_t *size)
+{
+    static const char MARKER[] = "//sm_90a ";
+    static const char TARGET[] = ".target sm_90,";
+    for (char *at = strstr(ptx, MARKER); at; at = strstr(at, MARKER))
+        memset(at, ' ', strlen(MARKER));
+    char *target = strstr(ptx, TARGET);
+    if (target) {
+        char *comma = target + strlen(TARGET) - 1;
+        memmove(comma + 1, comma, *size - (comma - ptx));
+        *comma = 'a';
+        ++*size;
+    }
 }
 
 static cl_program build(hm_cl *cl, const hm_cl_program *wanted)
@@ -102,7 +118,14 @@ static cl_program build(hm_cl *cl, const hm_cl_program *wanted)
 
     program = from_source(cl, texts, count, wanted);
     binary = program ? binary_of(program, &size) : NULL;
-    if (binary)
+    if (program && strstr(wanted->files, "hopper.cl")) {
+        clReleaseProgram(program);
+        if (binary)
+            retarget((char *)binary, &size);
+        program = binary ? from_binary(cl, binary, size) : NULL;
+        hm_cl_check(cl, program ? CL_SUCCESS : CL_INVALID_BINARY, "loading PTX for sm_90a");
+    }
+    if (binary && program)
         hm_cache_store(key, binary, size);
     free(binary);
     return program;

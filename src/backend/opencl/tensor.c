@@ -1,5 +1,6 @@
 /* Launches the tensor-core kernels, for NVIDIA's sm_80 and later. */
 #include "backend/opencl/opencl.h"
+#include <stdlib.h>
 
 enum {
     WARP = 32,
@@ -19,11 +20,11 @@ static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
 
 /* See tensor_product.cl. */
 typedef struct {
-    unsigned tiles, blocks, across, down, split;
+    unsigned tiles, blocks, across, down, split, stages;
 } tiling;
 
 /* From the most reuse of each weight to the most work-groups. */
-static const tiling TILINGS[] = {{4, 2, 2, 4, 1}, {2, 1, 2, 4, 1}, {2, 1, 1, 1, 8}};
+static const tiling TILINGS[] = {{4, 2, 2, 4, 1, 4}, {2, 1, 2, 4, 1, 8}, {2, 1, 1, 1, 8, 4}};
 enum { TILING_COUNT = sizeof TILINGS / sizeof *TILINGS };
 
 static size_t group_rows(tiling t)
@@ -42,10 +43,28 @@ static bool suits(const hm_cl *cl, tiling t, hm_product shape)
            group_count(t, shape) >= cl->device.compute_units * 0.4 * t.blocks;
 }
 
+/* See hopper_product.cl. */
+static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
+{
+    const hm_product shape = product->shape;
+    const unsigned warps = getenv("HM_W") ? atoi(getenv("HM_W")) : 16;
+    const size_t groups =
+        shape.stride / BLOCK * hm_ceil_div(hm_lanes(shape.rows), (size_t)2 * warps);
+    if (!cl->device.wgmma || shape.input_stride > WARP_INPUTS || shape.rows <= warps * HM_LANE ||
+        groups < cl->device.compute_units / 2)
+        return false;
+    cl_kernel kernel = hm_cl_kernel(cl, "ptx.cl hopper.cl tensor.cl hopper_product.cl",
+                                    "hopper_product", "-DWARPS=%u -DSTAGES=%d", warps, 4);
+    hm_cl_launch_product(cl, kernel, groups, (size_t)WARP * (warps + 1), rbm->grid, product);
+    return true;
+}
+
 static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
 {
     hm_cl *cl = (hm_cl *)backend;
     const hm_cl_product product = hm_cl_activation(rbm, job);
+    if (activate_by_wgmma(cl, rbm, &product))
+        return;
     const tiling *t = TILINGS;
     while (t < TILINGS + TILING_COUNT - 1 && !suits(cl, *t, product.shape))
         t++;
@@ -53,9 +72,10 @@ static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation
         hm_cl_activate(backend, rbm, job);
         return;
     }
-    cl_kernel kernel = hm_cl_kernel(cl, "ptx.cl tensor.cl tensor_product.cl", "tensor_product",
-                                    "-DTILES=%u -DBLOCKS=%u -DACROSS=%u -DDOWN=%u -DSPLIT=%u",
-                                    t->tiles, t->blocks, t->across, t->down, t->split);
+    cl_kernel kernel =
+        hm_cl_kernel(cl, "ptx.cl tensor.cl tensor_product.cl", "tensor_product",
+                     "-DTILES=%u -DBLOCKS=%u -DACROSS=%u -DDOWN=%u -DSPLIT=%u -DSTAGES=%u",
+                     t->tiles, t->blocks, t->across, t->down, t->split, t->stages);
     hm_cl_launch_product(cl, kernel, group_count(*t, product.shape),
                          (size_t)WARP * t->across * t->down * t->split, rbm->grid, &product);
 }
