@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_PLATFORMS = 16, MAX_TEXT = 1024 };
+enum { MAX_PLATFORMS = 16, MAX_TEXT = 1024, NVIDIA_VENDOR = 0x10de };
 
 #define QUERY(device, name, result)                                                                \
     (clGetDeviceInfo((device)->id, name, sizeof(result), &(result), NULL) == CL_SUCCESS)
@@ -23,11 +23,13 @@ static bool describe(hm_cl_device *device)
     cl_bool available = CL_FALSE;
     cl_bool compiler = CL_FALSE;
     cl_bool little_endian = CL_FALSE;
+    cl_uint vendor = 0;
     cl_uint major = 0;
     cl_uint minor = 0;
     query_text(device, CL_DEVICE_NAME, device->name, sizeof device->name);
     query_text(device, CL_DRIVER_VERSION, device->driver, sizeof device->driver);
-    if (QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major) &&
+    if (QUERY(device, CL_DEVICE_VENDOR_ID, vendor) && vendor == NVIDIA_VENDOR &&
+        QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major) &&
         QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor))
         device->nvidia = 10 * major + minor;
     const char *cap = getenv("HARMONIUM_SM"); /* to use a GPU as if it were an older one */
