@@ -12,28 +12,37 @@
 #define OUTPUT_ARGUMENTS ACTIVATION_ARGUMENTS
 #endif
 
-HM_INLINE int grid_weight(hm_product p, global const float *weights, size_t unit, size_t input)
+HM_INLINE size_t weight_at(hm_product p, size_t unit, size_t input)
 {
-    const size_t at =
-        p.target == HM_HIDDEN ? input * p.stride + unit : unit * p.input_stride + input;
-    return hm_round_scaled(weights[at], p.scale);
+    return p.target == HM_HIDDEN ? input * p.stride + unit : unit * p.input_stride + input;
 }
 
-/* One input unit in the 8 rows of a lane; 0 beyond the last row. */
-HM_INLINE int8 lane_inputs(hm_product p, global const INPUT_TYPE *inputs, size_t lane, uint input)
-{
+/* One input unit in the 8 rows of a lane, 0 beyond the last row. It is loaded and unpacked in two
+ * steps, so that other work can go between them. */
 #if LEVELS
+typedef int8 packed_inputs;
+#define unpack_inputs(levels) (levels)
+
+HM_INLINE packed_inputs load_inputs(hm_product p, global const ushort *inputs, size_t lane,
+                                    uint input)
+{
     int levels[HM_LANE];
     UNROLLED (i, HM_LANE) {
         const size_t row = lane * HM_LANE + i;
         levels[i] = row < p.rows ? inputs[row * p.input_stride + input] : 0;
     }
     return vload8(0, levels);
-#else
-    const bool live = lane < lanes_of(p.rows);
-    return unpack_states(live ? inputs[(p.first_lane + lane) * p.input_stride + input] : 0);
-#endif
 }
+#else
+typedef uint packed_inputs;
+#define unpack_inputs unpack_states
+
+HM_INLINE packed_inputs load_inputs(hm_product p, global const uchar *inputs, size_t lane,
+                                    uint input)
+{
+    return lane < lanes_of(p.rows) ? inputs[(p.first_lane + lane) * p.input_stride + input] : 0;
+}
+#endif
 
 HM_INLINE void finish_cell(hm_product p, uint lane, uint unit, long8 total, OUTPUT_PARAMETERS)
 {

@@ -127,3 +127,9 @@ HM_INLINE uint4 load_matrices(local const uint4 *row)
                      : "memory");
     return (uint4)(words[0], words[1], words[2], words[3]);
 }
+
+/* A barrier of its own for `warps` warps. Number 0 is the work-group's. */
+HM_INLINE void sync_warps(uint number, uint warps)
+{
+    __asm__ volatile("bar.sync %0,%1;" ::"r"(number), "r"(32 * warps) : "memory");
+}

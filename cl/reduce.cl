@@ -24,9 +24,11 @@ kernel GROUP_OF(GROUP) void sum_slices(hm_product p, ulong first_cell, global co
     const uint unit = cell % p.units;
 
     long8 sum = 0;
-    for (uint input = first + get_local_id(0); input < end; input += GROUP) /* terms fit an int */
-        sum += convert_long8(lane_inputs(p, inputs, lane, input) *
-                             grid_weight(p, weights, unit, input));
+    for (uint input = first + get_local_id(0); input < end; input += GROUP) {
+        const int weight = hm_round_scaled(weights[weight_at(p, unit, input)], p.scale);
+        sum += convert_long8(unpack_inputs(load_inputs(p, inputs, lane, input)) *
+                             weight); /* fits an int */
+    }
     sum = tree_sum(tree, sum);
     if (get_local_id(0) == 0)
         partial[group] = sum;

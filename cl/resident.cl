@@ -62,9 +62,27 @@ HM_INLINE void load_units(const int side, const owner *o, global const float *ow
         memory->cross[0][item] = memory->cross[1][item] = zero;
         memory->dots[0] = memory->dots[1] = memory->norm = zero;
     }
+    for (uint i = item; i < sizeof memory->crew_sums / sizeof(int); i += 32 * WARPS)
+        ((local int *)memory->crew_sums)[i] = 0;
     for (uint i = item; i < 8 * SLICES(side); i += 32 * WARPS)
         memory->other_means[i / 8][i % 8] =
             ((global const float4 *)(other + HM_MEAN * STRIDE(!side)))[i];
+}
+
+#define BATCH_BYTES (DATA_LANES * STRIDE(HM_VISIBLE))
+
+/* Brings the next update's settings into local memory, and its batch into the cache. */
+HM_INLINE void look_ahead(const owner *o, global const hm_step *steps, global const uchar *batch,
+                          uint update)
+{
+    if (WARP != WARPS - 2 || update + 1 == o->run.updates)
+        return;
+    for (uint at = 128 * (get_group_id(0) * 32 + THREAD); at < BATCH_BYTES;
+         at += 128 * 32 * get_num_groups(0))
+        prefetch_l2(batch + BATCH_BYTES + at);
+    if (THREAD < sizeof(hm_step) / sizeof(uint))
+        ((local uint *)&o->memory->steps[!(update % 2)])[THREAD] =
+            ((global const uint *)&steps[update + 1])[THREAD];
 }
 
 #define RUN_PARAMETERS                                                                             \
@@ -79,48 +97,55 @@ HM_INLINE void load_units(const int side, const owner *o, global const float *ow
 HM_INLINE void own_units(const int side, owner *o, RUN_PARAMETERS)
 {
     const hm_residency run = o->run;
-    const uint batch_size = DATA_LANES * STRIDE(HM_VISIBLE);
+
     global float *own = side == HM_HIDDEN ? hidden : visible;
     move_weights(side, o, true, weights, velocities);
     load_units(side, o, own, side == HM_HIDDEN ? visible : hidden);
+    global uint *generators = side == HM_HIDDEN ? hidden_generators : visible_generators;
+    move_generators(side, HM_POSITIVE, o, true, data_generators);
+    move_generators(side, HM_NEGATIVE, o, true, generators);
+    if (get_local_id(0) == 0)
+        o->memory->steps[0] = steps[0];
     barrier(CLK_LOCAL_MEM_FENCE);
     if (side == HM_HIDDEN && run.persistent)
         send_stored_states(o, hidden_states);
 
 #pragma unroll 1
     for (uint update = 0; update < run.updates; update++) {
-        global const uchar *batch = batches + (size_t)update * batch_size;
-        if (WARP == WARPS - 1 && update + 1 < run.updates) {
-            for (uint at = 128 * (get_group_id(0) * 32 + THREAD); at < batch_size;
-                 at += 128 * 32 * get_num_groups(0))
-                prefetch_l2(batch + batch_size + at);
-            prefetch_l2(steps + update + 1);
-        }
+        global const uchar *batch = batches + (size_t)update * BATCH_BYTES;
+        local const hm_step *step = &o->memory->steps[update % 2];
         if (side == HM_HIDDEN) {
-            const sampling positive = {.rows = steps[update].rows[HM_POSITIVE],
+            const sampling positive = {.rows = step->rows[HM_POSITIVE],
                                        .batch = batch,
-                                       .generators = data_generators,
                                        .send = !run.persistent,
                                        .values = values_of(side, o, update, HM_POSITIVE)};
             sample_units(side, HM_POSITIVE, o, &positive);
+            meet(side, o, update, NO_COUNTER, DATA_HIDDEN_DONE);
+            tally_positive(side, o, update, batch);
+            look_ahead(o, steps, batch, update);
         }
-        const uint chains = steps[update].rows[HM_NEGATIVE];
 #pragma unroll 1
         for (uint sweep = 1; sweep <= run.k; sweep++) {
             const bool last = sweep == run.k;
-            const sampling negative = {.rows = chains,
-                                       .generators = side == HM_HIDDEN ? hidden_generators
-                                                                       : visible_generators,
+            const sampling negative = {.rows = step->rows[HM_NEGATIVE],
                                        .send = side == HM_VISIBLE || !last || run.persistent,
                                        .values = last ? values_of(side, o, update, HM_NEGATIVE) : 0,
                                        .states = side == HM_HIDDEN ? hidden_states : 0};
             sample_units(side, HM_NEGATIVE, o, &negative);
         }
-        const hm_step step = steps[update];
-        exchange_values(side, o, update);
-        learn(side, o, step, update, batch);
+        if (side == HM_HIDDEN) {
+            meet(side, o, update, CHAIN_VISIBLE_DONE, CHAIN_HIDDEN_DONE);
+        } else {
+            meet(side, o, update, DATA_HIDDEN_DONE, CHAIN_VISIBLE_DONE);
+            tally_positive(side, o, update, batch);
+            look_ahead(o, steps, batch, update);
+            meet(side, o, update, CHAIN_HIDDEN_DONE, NO_COUNTER);
+        }
+        learn(side, o, *step, update);
     }
 
+    move_generators(side, HM_POSITIVE, o, false, data_generators);
+    move_generators(side, HM_NEGATIVE, o, false, generators);
     /* By now every owner has long read what this overwrites. */
     if (side == HM_HIDDEN)
         move_weights(side, o, false, weights, velocities);

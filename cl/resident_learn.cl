@@ -11,28 +11,34 @@ typedef struct {
 
 #define PAIR(sums, t, e, i) ((sums).pairs[t][(i) / 2][(i) % 2 * 2 + (e)])
 
-/* The other side's values as two A, of inputs 4g, 4g + 1 and 4g + 2, 4g + 3. */
-HM_INLINE void load_others(const int side, global const uchar *states, global const uint2 *bytes,
-                           uint slice, bool inside, uint4 others[2])
-{
-    const uint cells =
-        side == HM_HIDDEN && inside ? ((global const uint *)states)[8 * slice + G] : 0;
-    UNROLLED (m, 2) {
-        if (side == HM_HIDDEN)
-            others[m] = spread_cells(cells, 2 * m);
-        else
-            others[m] = inside ? ((global const uint4 *)bytes)[16 * slice + 8 * m + G].xzyw : 0;
-    }
-}
+/* A block's operands as they are loaded. Four blocks are loaded before any is used. */
+#define AT_ONCE 4
 
-HM_INLINE uint2 load_own(const int side, global const uchar *states, global const uint2 *bytes,
-                         uint unit, bool inside)
+typedef struct {
+    uint4 others[2]; /* four cells of bytes; or of states, in the first word */
+    uint2 own[MOST_TILES];
+} block_values;
+
+HM_INLINE void load_block(const int side, const int phase, const owner *o,
+                          global const uchar *states, global const uint2 *bytes, uint slice,
+                          uint block, block_values *loaded)
 {
-    inside = inside && unit < UNITS(side);
-    if (side == HM_HIDDEN)
-        return inside ? bytes[cell_place(unit)] : 0;
-    const uint cell = inside ? states[unit] : 0;
-    return (uint2)(spread_nibble(cell), spread_nibble(cell >> 4));
+    const uint lane = min(4 * block + Q, (uint)LANES(phase) - 1);
+    states += lane * STRIDE(HM_VISIBLE);
+    bytes += lane * STRIDE(HM_HIDDEN);
+    if (side == HM_HIDDEN) {
+        loaded->others[0].x = ((global const uint *)states)[8 * slice + G];
+    } else {
+        UNROLLED (m, 2)
+            loaded->others[m] = ((global const uint4 *)bytes)[16 * slice + 8 * m + G];
+    }
+    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
+        const uint unit = min(o->first_unit + 8 * t + G, (uint)STRIDE(side) - 1);
+        if (side == HM_HIDDEN)
+            loaded->own[t] = bytes[cell_place(unit)];
+        else
+            loaded->own[t].x = states[unit];
+    }
 }
 
 HM_INLINE void tally_slice(const int side, const int phase, const owner *o, uint update,
@@ -44,24 +50,29 @@ HM_INLINE void tally_slice(const int side, const int phase, const owner *o, uint
     int pairs[MOST_TILES][2][4] = {0};
     int other[2][4] = {0};
     int own[MOST_TILES][4] = {0};
-#pragma unroll 4
-    for (uint block = 0; block < BLOCKS(phase); block++) {
-        const uint lane = 4 * block + Q;
-        const bool inside = lane < LANES(phase);
-        global const uchar *lane_states = states + lane * STRIDE(HM_VISIBLE);
-        global const uint2 *lane_bytes = bytes + lane * STRIDE(HM_HIDDEN);
-        uint4 others[2];
-        load_others(side, lane_states, lane_bytes, slice, inside, others);
-        UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
-            const uint2 cell =
-                load_own(side, lane_states, lane_bytes, o->first_unit + 8 * t + G, inside);
-            mma_unsigned(pairs[t][0], others[0], cell.x, cell.y);
-            mma_unsigned(pairs[t][1], others[1], cell.x, cell.y);
-            mma_unsigned(own[t], (uint4)(ONES), cell.x, cell.y);
-        }
-        if (CENTERING) {
-            mma_unsigned(other[0], others[0], ONES, ONES);
-            mma_unsigned(other[1], others[1], ONES, ONES);
+#pragma unroll 1
+    for (uint first = 0; first < BLOCKS(phase); first += AT_ONCE) {
+        block_values loaded[AT_ONCE];
+        UNROLLED_BELOW (b, BLOCKS(phase), AT_ONCE)
+            load_block(side, phase, o, states, bytes, slice, first + b, &loaded[b]);
+        sync_warp();
+        UNROLLED_BELOW (b, BLOCKS(phase), AT_ONCE) {
+            const bool inside = 4 * (first + b) + Q < LANES(phase);
+            uint4 others[2];
+            UNROLLED (m, 2) {
+                others[m] = side == HM_HIDDEN ? spread_cells(loaded[b].others[0].x, 2 * m)
+                                              : loaded[b].others[m].xzyw;
+                if (CENTERING)
+                    mma_unsigned(other[m], others[m], inside ? ONES : 0, inside ? ONES : 0);
+            }
+            UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
+                uint2 cell = inside && o->first_unit + 8 * t < UNITS(side) ? loaded[b].own[t] : 0;
+                if (side == HM_VISIBLE)
+                    cell = (uint2)(spread_nibble(cell.x), spread_nibble(cell.x >> 4));
+                mma_unsigned(pairs[t][0], others[0], cell.x, cell.y);
+                mma_unsigned(pairs[t][1], others[1], cell.x, cell.y);
+                mma_unsigned(own[t], (uint4)(ONES), cell.x, cell.y);
+            }
         }
     }
     const int shift = side == HM_HIDDEN ? STATE_SHIFT : 0;
@@ -188,10 +199,8 @@ HM_INLINE void update_slice(const int side, const owner *o, hm_step step, uint s
         memory->weights[patch][e][THREAD] = pack4(weights);
         memory->velocities[patch][e][THREAD] = pack4(velocities);
         write_patch_planes(o, patch, e, weights, extent);
-        if (slice == 0 && G == 0) {
-            memory->counts[HM_POSITIVE][unit] = sums[0].own[t][e];
+        if (slice == 0 && G == 0)
             memory->counts[HM_NEGATIVE][unit] = sums[1].own[t][e];
-        }
     }
 }
 
@@ -218,16 +227,53 @@ HM_INLINE void update_units(const int side, const owner *o, hm_step step)
     }
 }
 
-HM_INLINE void learn(const int side, const owner *o, hm_step step, uint update,
-                     global const uchar *batch)
+#define FOUR_PAIRS(sums, t, e)                                                                     \
+    (int4)(PAIR(sums, t, e, 0), PAIR(sums, t, e, 1), PAIR(sums, t, e, 2), PAIR(sums, t, e, 3))
+
+/* The positive phase is tallied early, while the owner would otherwise wait, and put aside. */
+HM_INLINE void tally_positive(const int side, const owner *o, uint update,
+                              global const uchar *batch)
+{
+    local owner_memory *memory = o->memory;
+#pragma unroll 1
+    for (uint slice = WARP; slice < SLICES(side); slice += WARPS) {
+        slice_sums sums;
+        tally_slice(side, HM_POSITIVE, o, update, batch, slice, &sums);
+        UNROLLED_BELOW (n, 2 * TILES(side), 2 * MOST_TILES) {
+            memory->positive_pairs[patch_of(side, n / 2, slice)][n % 2][THREAD] =
+                FOUR_PAIRS(sums, n / 2, n % 2);
+            if (slice == 0 && G == 0)
+                memory->counts[HM_POSITIVE][n / 2 * 8 + 2 * Q + n % 2] = sums.own[n / 2][n % 2];
+        }
+        if (CENTERING && Q == 0)
+            memory->positive_others[slice][G] =
+                (int4)(sums.other[0], sums.other[1], sums.other[2], sums.other[3]);
+    }
+}
+
+HM_INLINE void recall_positive(const int side, const owner *o, uint slice, slice_sums *sums)
+{
+    local owner_memory *memory = o->memory;
+    UNROLLED_BELOW (n, 2 * TILES(side), 2 * MOST_TILES) {
+        const int4 pairs = memory->positive_pairs[patch_of(side, n / 2, slice)][n % 2][THREAD];
+        UNROLLED (i, 4)
+            PAIR(*sums, n / 2, n % 2, i) = pairs[i];
+        sums->own[n / 2][n % 2] = memory->counts[HM_POSITIVE][n / 2 * 8 + 2 * Q + n % 2];
+    }
+    const int4 others = memory->positive_others[slice][G];
+    UNROLLED (i, 4)
+        sums->other[i] = others[i];
+}
+
+HM_INLINE void learn(const int side, const owner *o, hm_step step, uint update)
 {
     uint extent = 0;
     step.centering = CENTERING;
 #pragma unroll 1
     for (uint slice = WARP; slice < SLICES(side); slice += WARPS) {
         slice_sums sums[2];
-        tally_slice(side, HM_POSITIVE, o, update, batch, slice, &sums[0]);
-        tally_slice(side, HM_NEGATIVE, o, update, batch, slice, &sums[1]);
+        tally_slice(side, HM_NEGATIVE, o, update, 0, slice, &sums[1]);
+        recall_positive(side, o, slice, &sums[0]);
         if (hm_balanced(step)) { /* twice the code, but each without the other's case */
             hm_step balanced = step;
             balanced.rows[HM_NEGATIVE] = step.rows[HM_POSITIVE];

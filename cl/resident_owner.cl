@@ -18,6 +18,15 @@
 #define MOST_SLICES LARGER(SLICES(HM_VISIBLE), SLICES(HM_HIDDEN))
 #define MOST_PATCHES LARGER(V_TILES *SLICES(HM_VISIBLE), H_TILES *SLICES(HM_HIDDEN))
 
+/* Four warps, one on each scheduler, sample a block together. */
+#define CREW 4
+#define CREWS (WARPS / CREW)
+
+/* An owner's generators, by phase: visible units have none for the positive one. */
+#define CELLS(side, phase)                                                                         \
+    ((side) == HM_VISIBLE && (phase) == HM_POSITIVE ? 0 : BLOCKS(phase) * TILES(side))
+#define ALL_CELLS(side) (CELLS(side, HM_POSITIVE) + CELLS(side, HM_NEGATIVE))
+
 /* A 44-bit sum that threads add to with 32-bit atomics. */
 typedef struct {
     int low, high;
@@ -29,6 +38,12 @@ typedef struct {
     uint4 planes[MOST_PATCHES][32]; /* as multiply_block takes them */
     float4 weights[MOST_PATCHES][2][32], velocities[MOST_PATCHES][2][32];
     float4 other_means[MOST_SLICES][8];
+    int4 positive_pairs[MOST_PATCHES][2][32],
+        positive_others[MOST_SLICES][8]; /* while the chains run */
+    hm_generator generators[LARGER(ALL_CELLS(HM_VISIBLE), ALL_CELLS(HM_HIDDEN))][32]
+        __attribute__((aligned(16)));
+    int crew_sums[2][CREWS][MOST_TILES][HM_LANE][32];
+    hm_step steps[2];
     hm_unit units[8 * MOST_TILES];
     int counts[2][8 * MOST_TILES];
     wide_sum cross[2][8 * MOST_TILES], dots[2], norm;
@@ -41,6 +56,7 @@ typedef struct {
     global uint *events;
     hm_residency run;
     uint sent, received; /* the tags of the latest states each way */
+    uint turn;           /* which of crew_sums is next */
 } owner;
 
 HM_INLINE uint patch_of(const int side, uint tile, uint slice)
@@ -75,18 +91,21 @@ HM_INLINE uint cell_place(uint unit)
     return (unit & ~30U) | (unit & 2) << 3 | (unit & 28) >> 1;
 }
 
-/* Tells the other side that this owner's values of an update are written, and waits for theirs. */
-HM_INLINE void exchange_values(const int side, owner *o, uint update)
+/* Counts of the owners that have written their values of an update. */
+enum { NO_COUNTER = -1, DATA_HIDDEN_DONE, CHAIN_VISIBLE_DONE, CHAIN_HIDDEN_DONE };
+
+/* Waits until the other side has reached `awaited` in this update and all warps are here, and then
+ * counts this owner in `reached`. Warps with little else to do see to both. */
+HM_INLINE void meet(const int side, owner *o, uint update, const int awaited, const int reached)
 {
     global uint *counters = (global uint *)o->area;
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (get_local_id(0) == 0)
-        increment_release(counters + 32 * side);
-    if (WARP == 1) {
+    if (awaited != NO_COUNTER && WARP == CREW - 1) {
         uint polls = 0;
-        while (any_in_warp(load_acquire(counters + 32 * !side) < (update + 1) * OWNERS(!side)) &&
+        while (any_in_warp(load_acquire(counters + 32 * awaited) < (update + 1) * OWNERS(!side)) &&
                keep_waiting(o, &polls)) {
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (reached != NO_COUNTER && get_local_id(0) == 32 * (WARPS - 1))
+        increment_release(counters + 32 * reached);
 }

@@ -1,4 +1,5 @@
-/* How an owner samples its units. A warp does one block at a time, on its own.
+/* How an owner samples its units. A crew does one block at a time: each of its warps sums a
+ * quarter of the slices, and then each tile is sampled by one of them.
  *
  * States pass between the sides through a mailbox, [block][tile][chain % 2][lane][unit] bytes. A
  * byte has the four chains that a thread of multiply_block needs, and a tag that flips with every
@@ -8,144 +9,171 @@
 #define TAGS 0x80808080U
 #define MAILBOX_TILES(side) (CEIL_DIV(OWNERS(side) * TILES(side), 4) * 4)
 
-/* Slices whose states are in registers together. */
-#define MOST_HELD 26
-#define PARTS(side) CEIL_DIV(SLICES(side), TILES(side) > 2 ? 12 : MOST_HELD)
-#define HELD(side) CEIL_DIV(SLICES(side), PARTS(side))
+/* Slices for each warp of a crew. */
+#define SHARE(side) CEIL_DIV(SLICES(side), CREW)
+#define MOST_SHARE CEIL_DIV(MOST_SLICES, CREW)
+#define MEMBER (WARP % CREW)
+#ifndef COPIES
+#define COPIES 1
+#endif
 
-HM_INLINE global uchar *mailbox(const int side, const owner *o, uint block, uint tile)
+HM_INLINE bool has_slice(const int side, const int i)
 {
-    return o->area + o->run.mailbox[side] + (block * MAILBOX_TILES(side) + tile) * 64;
+    return CREW * (i + 1) <= SLICES(side) || CREW * i + MEMBER < SLICES(side);
 }
 
-HM_INLINE void send_cell(const int side, const owner *o, uint block, int tile, uint states)
+HM_INLINE global uchar *mailbox(const int side, const owner *o, uint copy, uint block, uint tile)
 {
-    global uchar *slot = mailbox(side, o, block, o->first_unit / 8 + tile) + 8 * Q + G;
-    store_shared_byte(slot, (states & 0x55) | o->sent);
-    store_shared_byte(slot + 32, (states >> 1 & 0x55) | o->sent);
+    return o->area + o->run.mailbox[side] +
+           ((block * COPIES + copy) * MAILBOX_TILES(side) + tile) * 64;
 }
 
-HM_INLINE void receive_slices(const int side, owner *o, uint block, const int first,
-                              uint2 states[MOST_HELD])
+HM_INLINE void send_cell(const int side, const owner *o, uint block, uint tile, uint states)
 {
-    global const uchar *slot = mailbox(!side, o, block, Q) + G % 2 * 32 + G / 2 * 8;
-    const uint count = min(HELD(side), SLICES(side) - first);
+    UNROLLED (copy, COPIES) {
+        global uchar *slot = mailbox(side, o, copy, block, o->first_unit / 8 + tile) + 8 * Q + G;
+        store_shared_byte(slot, (states & 0x55) | o->sent);
+        store_shared_byte(slot + 32, (states >> 1 & 0x55) | o->sent);
+    }
+}
+
+HM_INLINE void receive_slices(const int side, owner *o, uint block, uint2 states[MOST_SHARE])
+{
+    const uint last = CEIL_DIV(UNITS(!side), 8) - 1; /* tiles beyond it meet only weights of 0 */
+    global const uchar *slot =
+        mailbox(!side, o, get_group_id(0) % COPIES, block, 0) + G % 2 * 32 + G / 2 * 8;
     uint polls = 0;
     uint stale;
     do {
-        UNROLLED_BELOW (i, HELD(side), MOST_HELD) {
-            const bool sent = i < count && (4 * (first + i) + 3 < CEIL_DIV(UNITS(!side), 8) ||
-                                            4 * (first + i) + Q < CEIL_DIV(UNITS(!side), 8));
-            states[i] = sent ? load_shared_pair(slot + (first + i) * 256) : o->received;
-        }
+        UNROLLED_BELOW (i, SHARE(side), MOST_SHARE)
+            states[i] = load_shared_pair(slot + min(4 * (CREW * i + MEMBER) + Q, last) * 64);
         stale = 0;
-        UNROLLED_BELOW (i, HELD(side), MOST_HELD)
+        UNROLLED_BELOW (i, SHARE(side), MOST_SHARE)
             stale |= (states[i].x ^ o->received) | (states[i].y ^ o->received);
     } while (any_in_warp(stale & TAGS) && keep_waiting(o, &polls));
 }
 
-HM_INLINE void read_slices(const int side, global const uchar *batch, uint block, const int first,
-                           uint2 states[MOST_HELD])
+HM_INLINE void read_slices(const int side, global const uchar *batch, uint block,
+                           uint2 states[MOST_SHARE])
 {
     const uint lane = min(4 * block + G / 2, (uint)DATA_LANES - 1);
     global const uint2 *cells = (global const uint2 *)(batch + lane * STRIDE(HM_VISIBLE)) + Q;
-    UNROLLED_BELOW (i, HELD(side), MOST_HELD)
-        if (first + i < SLICES(side))
-            states[i] = cells[4 * (first + i)] >> G % 2;
+    UNROLLED_BELOW (i, SHARE(side), MOST_SHARE)
+        states[i] = cells[4 * min(CREW * i + MEMBER, (uint)SLICES(side) - 1)] >> G % 2;
 }
 
 /* One half of a Gibbs sweep, or the positive phase. */
 typedef struct {
     uint rows;
     global const uchar *batch; /* the positive phase's input */
-    global uint *generators;
     bool send;
     global uchar *values, *states; /* outputs, or null */
 } sampling;
 
-HM_INLINE void sum_inputs(const int side, const int phase, owner *o, const sampling *job,
-                          uint block, int sums[MOST_TILES][4][4])
+HM_INLINE local hm_generator *generator_of(const int side, const int phase, const owner *o,
+                                           uint block, uint tile)
 {
-    int odd[4][4] = {0}; /* with one tile, a second chain of mma hides their latency */
-    UNROLLED_BELOW (part, PARTS(side), LARGER(PARTS(HM_VISIBLE), PARTS(HM_HIDDEN))) {
-        const int first = part * HELD(side);
-        uint2 states[MOST_HELD];
-        if (phase == HM_POSITIVE)
-            read_slices(side, job->batch, block, first, states);
-        else
-            receive_slices(side, o, block, first, states);
-        UNROLLED_BELOW (i, HELD(side), MOST_HELD)
-            UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
-                if (first + i >= SLICES(side))
-                    continue;
-                const uint4 weights = o->memory->planes[patch_of(side, t, first + i)][THREAD];
-                if (TILES(side) == 1 && i % 2)
-                    multiply_block(odd, weights, states[i]);
-                else
-                    multiply_block(sums[t], weights, states[i]);
-            }
-    }
-    UNROLLED (n, 16)
-        sums[0][n / 4][n % 4] += odd[n / 4][n % 4];
+    const uint first = phase == HM_NEGATIVE ? CELLS(side, HM_POSITIVE) : 0;
+    return &o->memory->generators[first + block * TILES(side) + tile][THREAD];
 }
 
-HM_INLINE void sample_block(const int side, const int phase, owner *o, const sampling *job,
-                            uint block)
+/* Adds this warp's slices to the crew's sums. */
+HM_INLINE void add_share(const int side, const int phase, owner *o, const sampling *job, uint block)
 {
-    /* The draws do not depend on the inputs, so they are made before the wait. */
-    const uint lane = 4 * block + Q;
-    const uint live = live_chains(job->rows, lane);
-    float uniforms[MOST_TILES][HM_LANE];
-    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
-        const uint unit = o->first_unit + 8 * t + G;
-        global uint *words = job->generators +
-                             4 * STRIDE(side) * min(lane, (uint)LANES(phase) - 1) +
-                             min(unit, (uint)UNITS(side) - 1);
-        hm_generator generator = hm_load_generator(words, STRIDE(side));
-        draw_uniforms(&generator, uniforms[t]);
-        if (live && unit < UNITS(side))
-            hm_store_generator(words, STRIDE(side), generator);
-    }
-
+    uint2 states[MOST_SHARE];
     int sums[MOST_TILES][4][4] = {0};
-    sum_inputs(side, phase, o, job, block, sums);
-
-    float odds[MOST_TILES][HM_LANE];
-    uint states[MOST_TILES];
-    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
-        const float intercept = hm_intercept(o->memory->units[8 * t + G].bias);
+    if (phase == HM_POSITIVE)
+        read_slices(side, job->batch, block, states);
+    else
+        receive_slices(side, o, block, states);
+    UNROLLED_BELOW (i, SHARE(side), MOST_SHARE) {
+        const uint slice = min(CREW * i + MEMBER, (uint)SLICES(side) - 1);
+        UNROLLED_BELOW (t, TILES(side), MOST_TILES)
+            multiply_block(sums[t], o->memory->planes[patch_of(side, t, slice)][THREAD],
+                           has_slice(side, i) ? states[i] : 0);
+    }
+    UNROLLED_BELOW (t, TILES(side), MOST_TILES)
         UNROLLED (chain, HM_LANE)
-            odds[t][chain] =
-                hm_odds_against((float)chain_sum(sums[t], chain), hm_slope(o->run.step), intercept);
-        states[t] =
-            sample_states(odds[t], uniforms[t], o->first_unit + 8 * t + G < UNITS(side) ? live : 0);
-        if (job->send)
-            send_cell(side, o, block, t, states[t]);
-    }
-    if (!job->values || lane >= LANES(phase))
+            atomic_add(&o->memory->crew_sums[o->turn][WARP / CREW][t][chain][THREAD],
+                       chain_sum(sums[t], chain));
+}
+
+HM_INLINE void sample_tile(const int side, const int phase, const owner *o, const sampling *job,
+                           uint block, uint tile, const float uniforms[HM_LANE])
+{
+    const uint lane = 4 * block + Q;
+    const uint unit = o->first_unit + 8 * tile + G;
+    const uint live = unit < UNITS(side) ? live_chains(job->rows, lane) : 0;
+    const float intercept = hm_intercept(o->memory->units[8 * tile + G].bias);
+    local int *sums = &o->memory->crew_sums[o->turn][WARP / CREW][tile][0][THREAD];
+    float odds[HM_LANE];
+    UNROLLED (chain, HM_LANE)
+        odds[chain] = hm_odds_against((float)sums[32 * chain], hm_slope(o->run.step), intercept);
+    const uint states = sample_states(odds, uniforms, live);
+    if (job->send)
+        send_cell(side, o, block, tile, states);
+    UNROLLED (chain, HM_LANE)
+        sums[32 * chain] = 0;
+
+    if (!job->values || lane >= LANES(phase) || unit >= UNITS(side))
         return;
-    UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
-        const uint unit = o->first_unit + 8 * t + G;
-        if (unit >= UNITS(side))
-            continue;
-        if (side == HM_VISIBLE)
-            job->values[lane * STRIDE(side) + unit] = states[t];
-        else
-            ((global uint2 *)job->values)[lane * STRIDE(side) + cell_place(unit)] =
-                sample_bytes(odds[t], uniforms[t], live);
-        if (job->states && live)
-            job->states[lane * STRIDE(side) + unit] = states[t];
-    }
+    if (side == HM_VISIBLE)
+        job->values[lane * STRIDE(side) + unit] = states;
+    else
+        ((global uint2 *)job->values)[lane * STRIDE(side) + cell_place(unit)] =
+            sample_bytes(odds, uniforms, live);
+    if (job->states && live)
+        job->states[lane * STRIDE(side) + unit] = states;
 }
 
 HM_INLINE void sample_units(const int side, const int phase, owner *o, const sampling *job)
 {
+    const uint tile = (WARP - WARP / CREW) % CREW; /* so that the crews use different schedulers */
     o->sent ^= job->send ? TAGS : 0;
     o->received ^= phase == HM_NEGATIVE ? TAGS : 0;
 #pragma unroll 1
-    for (uint block = WARP; block < BLOCKS(phase); block += WARPS) {
-        sample_block(side, phase, o, job, block);
+    for (uint block = WARP / CREW; block < BLOCKS(phase); block += CREWS) {
+        /* The draws do not depend on the inputs, so they are made before the wait. */
+        float uniforms[HM_LANE];
+        if (tile < TILES(side)) {
+            hm_generator generator = *generator_of(side, phase, o, block, tile);
+            draw_uniforms(&generator, uniforms);
+            if (live_chains(job->rows, 4 * block + Q))
+                *generator_of(side, phase, o, block, tile) = generator;
+        }
+        add_share(side, phase, o, job, block);
+        sync_warps(1 + WARP / CREW, CREW);
+        if (tile < TILES(side))
+            sample_tile(side, phase, o, job, block, tile, uniforms);
+#ifdef NAP
+        if (phase == HM_NEGATIVE && !job->values && BLOCKS(phase) <= CREWS) {
+            uint a, b;
+            __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(a)::"memory");
+            do
+                __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(b)::"memory");
+            while (b - a < NAP);
+        }
+#endif
         sync_warp();
+        o->turn ^= 1;
+    }
+}
+
+/* Copies the owner's generators of a phase into local memory, or back. */
+HM_INLINE void move_generators(const int side, const int phase, const owner *o, const bool in,
+                               global uint *generators)
+{
+    for (uint n = WARP; n < CELLS(side, phase); n += WARPS) {
+        const uint lane = n / TILES(side) * 4 + Q;
+        const uint unit = o->first_unit + n % TILES(side) * 8 + G;
+        if (lane >= LANES(phase) || unit >= UNITS(side))
+            continue;
+        global uint *words = generators + 4 * STRIDE(side) * lane + unit;
+        local hm_generator *kept = generator_of(side, phase, o, n / TILES(side), n % TILES(side));
+        if (in)
+            *kept = hm_load_generator(words, STRIDE(side));
+        else
+            hm_store_generator(words, STRIDE(side), *kept);
     }
 }
 

@@ -1,12 +1,13 @@
 /* The statistics of pairs on tensor cores, the update from them, and the planes.
  *
- * A warp takes one square. Thread (g, q) has visible units 8g + i and hidden units 16c + 4q + j,
- * for i < 8 and c, j < 4: whole float4 of the weights, and whole words of the planes either way.
+ * A warp takes 64 visible by 16 COLUMNS hidden units. Thread (g, q) has visible units 8g + i and
+ * hidden units 16c + 4q + j, for i < 8, c < COLUMNS and j < 4: whole float4 of the weights, and
+ * whole words of the planes either way.
  *
  * WORK is HM_TALLY to store the sums; both flags to update from them, with as many chains as rows;
  * or 0 only to write the planes. */
 
-typedef int square_sums[4][8][4];
+typedef int square_sums[4][2 * COLUMNS][4];
 #define PAIR_SUM(sums, i, c, j)                                                                    \
     ((sums)[(i) / 2][2 * (c) + (j) % 2][(i) % 2 * 2 + (j) / 2] >> STATE_SHIFT)
 
@@ -17,7 +18,7 @@ typedef int square_sums[4][8][4];
 
 typedef struct {
     uint2 states;
-    uint4 bytes[4];
+    uint4 bytes[COLUMNS];
 } operands;
 
 /* Lanes beyond the last have no states, so their bytes do not matter. */
@@ -27,7 +28,7 @@ HM_INLINE void load_block(operands *o, hm_learning l, global const uchar *states
     const uint lane = 4 * block + Q;
     const size_t inside = min(lane, lanes - 1);
     o->states = lane < lanes ? *(global const uint2 *)(states + inside * l.stride[HM_VISIBLE]) : 0;
-    UNROLLED (c, 4)
+    UNROLLED (c, COLUMNS)
         o->bytes[c] = *(global const uint4 *)(bytes + inside * l.stride[HM_HIDDEN] + 16 * c);
 }
 
@@ -35,7 +36,7 @@ HM_INLINE void add_block(square_sums sums, const operands *o)
 {
     UNROLLED (m, 4) {
         const uint4 states = spread_cells(m < 2 ? o->states.x : o->states.y, m % 2 * 2);
-        UNROLLED (c, 4) {
+        UNROLLED (c, COLUMNS) {
             mma_unsigned(sums[m][2 * c], states, o->bytes[c].x, o->bytes[c].y);
             mma_unsigned(sums[m][2 * c + 1], states, o->bytes[c].z, o->bytes[c].w);
         }
@@ -88,7 +89,7 @@ kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, g
     const uint hidden_stride = l.stride[HM_HIDDEN];
     const uint square = get_group_id(0) * WARPS + WARP;
     const uint first_v = square % (visible_stride / SQUARE) * SQUARE;
-    const uint first_h = square / (visible_stride / SQUARE) * SQUARE;
+    const uint first_h = square / (visible_stride / SQUARE) * 16 * COLUMNS;
     if (first_h >= hidden_stride)
         return;
     const size_t corner = (size_t)(first_v + 8 * G) * hidden_stride + first_h + 4 * Q;
@@ -99,7 +100,8 @@ kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, g
     for (int phase = HM_NEGATIVE; WORK & HM_TALLY && phase >= 0; phase--) {
 #ifndef NO_PREFETCH
         if (WORK & HM_UPDATE && phase == HM_POSITIVE) {
-            global const float *row = (Q < 2 ? weights : velocities) + corner - 4 * Q + Q % 2 * 32;
+            global const float *row =
+                (Q < 2 ? weights : velocities) + corner - 4 * Q + Q % 2 * (COLUMNS / 4 * 32);
             UNROLLED (i, 8)
                 prefetch_l2(row + (size_t)i * hidden_stride);
         }
@@ -108,13 +110,14 @@ kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, g
         if (WORK == HM_TALLY) {
             global int *own = pairs + (size_t)phase * visible_stride * hidden_stride + corner;
             UNROLLED (i, 8)
-                UNROLLED (c, 4)
+                UNROLLED (c, COLUMNS)
                     *(global int4 *)(own + (size_t)i * hidden_stride + 16 * c) =
                         FOUR_SUMS(sums, i, c);
         }
         if (phase == HM_NEGATIVE) {
-            UNROLLED (n, 128)
-                sums[n / 32][n / 4 % 8][n % 4] *= WORK == HM_TALLY ? 0 : -1;
+            UNROLLED (m, 4)
+                UNROLLED (n, 8 * COLUMNS)
+                    sums[m][n / 4][n % 4] *= WORK == HM_TALLY ? 0 : -1;
         }
     }
     if (WORK == HM_TALLY)
@@ -124,11 +127,13 @@ kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, g
     l.step.rows[HM_NEGATIVE] = l.step.rows[HM_POSITIVE];
     l.step.centering = CENTERING;
     global uchar *to_visible =
-        planes + square_at(HM_VISIBLE, visible_stride, hidden_stride, first_v, first_h);
+        planes + square_at(HM_VISIBLE, visible_stride, hidden_stride, first_v, first_h) +
+        in_square(0, first_h % SQUARE);
     global uchar *to_hidden =
-        planes + square_at(HM_HIDDEN, hidden_stride, visible_stride, first_h, first_v);
+        planes + square_at(HM_HIDDEN, hidden_stride, visible_stride, first_h, first_v) +
+        in_square(first_h % SQUARE, 0);
     uint extent = 0;
-    UNROLLED (c, 4) {
+    UNROLLED (c, COLUMNS) {
         float4 weight[8];
         float4 velocity[8];
         int4 grid[8];

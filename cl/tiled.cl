@@ -7,7 +7,7 @@
  *
  * DEPTH inputs at a time pass through local memory. A sum of 512 int16 terms is exact in a float,
  * which is the faster type on most GPUs, so states are summed as floats and moved to integers that
- * often. SPLIT above 1 needs WIDTH 1. */
+ * often. SPLIT above 1 needs WIDTH 1. TARGET is the side. */
 
 #define UNITS (ACROSS * WIDTH)
 #define ITEMS (ACROSS * LANES * SPLIT)
@@ -29,11 +29,52 @@ typedef float8 partial8;
 #define to_long8(x) convert_long8(convert_int8(x))
 #endif
 
+/* An item's share of the next DEPTH inputs, on its way to local memory. Neighbouring items take
+ * neighbouring weights, whichever side is the target. */
+#define FETCHED_WEIGHTS (DEPTH * UNITS / ITEMS)
+#define FETCHED_INPUTS ((LANES * DEPTH + ITEMS - 1) / ITEMS)
+#define INPUT_OF(i) (TARGET == HM_HIDDEN ? (i) / UNITS : (i) % DEPTH)
+#define UNIT_OF(i) (TARGET == HM_HIDDEN ? (i) % UNITS : (i) / DEPTH)
+
+typedef struct {
+    float weights[FETCHED_WEIGHTS];
+    packed_inputs inputs[FETCHED_INPUTS];
+} fetched;
+
+HM_INLINE void fetch(hm_product p, global const float *weights, global const INPUT_TYPE *inputs,
+                     uint first_unit, uint first_lane, uint first, fetched *f)
+{
+    const uint item = get_local_id(0);
+    p.target = TARGET;
+    weights += weight_at(p, first_unit + UNIT_OF(item), first + INPUT_OF(item));
+    UNROLLED (n, FETCHED_WEIGHTS)
+        f->weights[n] = weights[weight_at(p, UNIT_OF(n * ITEMS), INPUT_OF(n * ITEMS))];
+    UNROLLED (n, FETCHED_INPUTS) {
+        const uint i = (n * ITEMS + item) % (LANES * DEPTH);
+        f->inputs[n] = load_inputs(p, inputs, first_lane + i / DEPTH, first + i % DEPTH);
+    }
+}
+
+typedef struct {
+    term8 inputs[LANES * DEPTH];
+    term weights[DEPTH][UNITS + WIDTH];
+} tile;
+
+HM_INLINE void put(const fetched *f, float scale, local tile *t)
+{
+    const uint item = get_local_id(0);
+    UNROLLED (n, FETCHED_WEIGHTS)
+        t->weights[INPUT_OF(item) + INPUT_OF(n * ITEMS)][UNIT_OF(item) + UNIT_OF(n * ITEMS)] =
+            hm_round_scaled(f->weights[n], scale);
+    UNROLLED (n, FETCHED_INPUTS)
+        if (n * ITEMS + item < LANES * DEPTH)
+            t->inputs[n * ITEMS + item] = to_term8(unpack_inputs(f->inputs[n]));
+}
+
 kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weights,
                                           global const INPUT_TYPE *inputs, OUTPUT_PARAMETERS)
 {
-    local term weight_tile[DEPTH][UNITS + WIDTH] __attribute__((aligned(16)));
-    local term8 input_tile[LANES][DEPTH];
+    local tile t;
     const uint item = get_local_id(0);
     const uint column = item % ACROSS;
     const uint row = item / ACROSS % LANES;
@@ -47,25 +88,20 @@ kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weig
         totals[u] = 0;
         partial[u] = 0;
     }
+    fetched next;
+    fetch(p, weights, inputs, first_unit, first_lane, 0, &next);
     for (uint first = 0; first < p.input_stride; first += DEPTH) {
-        /* Neighbouring items read neighbouring weights, whichever side is the target. */
-#pragma unroll 8
-        for (uint i = item; i < DEPTH * UNITS; i += ITEMS) {
-            const uint k = p.target == HM_HIDDEN ? i / UNITS : i % DEPTH;
-            const uint u = p.target == HM_HIDDEN ? i % UNITS : i / DEPTH;
-            weight_tile[k][u] = grid_weight(p, weights, first_unit + u, first + k);
-        }
-        for (uint i = item; i < LANES * DEPTH; i += ITEMS)
-            input_tile[i / DEPTH][i % DEPTH] =
-                to_term8(lane_inputs(p, inputs, first_lane + i / DEPTH, first + i % DEPTH));
+        put(&next, p.scale, &t);
+        if (first + DEPTH < p.input_stride)
+            fetch(p, weights, inputs, first_unit, first_lane, first + DEPTH, &next);
         barrier(CLK_LOCAL_MEM_FENCE);
 
 #pragma unroll 8
         for (uint i = 0; i < DEPTH / SPLIT; i++) {
             const uint k = i * SPLIT + share;
-            const term8 x = input_tile[row][k];
+            const term8 x = t.inputs[row * DEPTH + k];
             UNROLLED (u, WIDTH)
-                partial[u] = accumulate(partial[u], x, weight_tile[k][column * WIDTH + u]);
+                partial[u] = accumulate(partial[u], x, t.weights[k][column * WIDTH + u]);
         }
         if ((first + DEPTH) % EXACT_TERMS == 0 || first + DEPTH == p.input_stride) {
             UNROLLED (u, WIDTH) {

@@ -4,21 +4,39 @@
  * offsets: long8 [2 + [side][phase][lane]], with room for the larger phase's lanes in both. */
 
 #define ACROSS (GROUP < 32 ? GROUP : 32)
+#define DOWN (GROUP / ACROSS)
 
 HM_INLINE uint most_lanes(hm_step step)
 {
     return lanes_of(max(step.rows[HM_POSITIVE], step.rows[HM_NEGATIVE]));
 }
 
-/* A cell's values in the statistics: bits of a visible unit, bytes of a hidden one. */
-HM_INLINE int8 cell_values(hm_learning l, int side, int phase, size_t lane, uint unit,
-                           PHASE_PARAMETERS)
+/* A cell's values in the statistics are bits of a visible unit, or bytes of a hidden one. Loops
+ * load several cells before they unpack any, so that the loads overlap. */
+#define AT_ONCE 4
+
+HM_INLINE uint2 load_cell(hm_learning l, int side, int phase, size_t lane, uint unit,
+                          PHASE_PARAMETERS)
 {
-    if (side == HM_VISIBLE)
-        return unpack_states(
-            phase_states(l, phase, PHASE_ARGUMENTS)[lane * l.stride[HM_VISIBLE] + unit]);
     global const uint2 *bytes = phase == HM_POSITIVE ? data_bytes : chain_bytes;
-    return convert_int8(as_uchar8(bytes[lane * l.stride[HM_HIDDEN] + unit]));
+    uint2 cell = 0;
+    if (side == HM_VISIBLE)
+        cell.x = phase_states(l, phase, PHASE_ARGUMENTS)[lane * l.stride[HM_VISIBLE] + unit];
+    else
+        cell = bytes[lane * l.stride[HM_HIDDEN] + unit];
+    return cell;
+}
+
+HM_INLINE int8 cell_values(int side, uint2 cell)
+{
+    return side == HM_VISIBLE ? unpack_states(cell.x) : convert_int8(as_uchar8(cell));
+}
+
+HM_INLINE uint cell_total(int side, uint2 cell)
+{
+    const uint halves = (cell.x & 0xff00ff) + (cell.x >> 8 & 0xff00ff) + (cell.y & 0xff00ff) +
+                        (cell.y >> 8 & 0xff00ff);
+    return side == HM_VISIBLE ? popcount(cell.x) : (halves & 0xffff) + (halves >> 16);
 }
 
 HM_INLINE long sum_of(long8 x)
@@ -40,13 +58,20 @@ kernel GROUP_OF(GROUP) void row_dots(hm_learning l, PHASE_PARAMETERS, global con
     global const float *means = (other == HM_HIDDEN ? hidden : visible) + HM_MEAN * stride;
 
     long8 sum = 0;
-    if (norm || lane < phase_lanes(l.step, phase))
-        for (uint unit = get_local_id(0); unit < stride; unit += GROUP) {
-            const int offset = hm_offset(means[unit]);
-            const int8 x =
-                norm ? offset : cell_values(l, other, phase, lane, unit, PHASE_ARGUMENTS);
-            sum += convert_long8(x * offset);
+    const uint end = norm || lane < phase_lanes(l.step, phase) ? stride : 0;
+    for (uint first = get_local_id(0); first < end; first += AT_ONCE * GROUP) {
+        uint2 cells[AT_ONCE];
+        float mean[AT_ONCE];
+        UNROLLED (n, AT_ONCE) {
+            const uint unit = min(first + n * GROUP, stride - 1);
+            cells[n] = load_cell(l, other, phase, norm ? 0 : lane, unit, PHASE_ARGUMENTS);
+            mean[n] = means[unit];
         }
+        UNROLLED (n, AT_ONCE) {
+            const int offset = first + n * GROUP < stride ? hm_offset(mean[n]) : 0;
+            sum += convert_long8((norm ? offset : cell_values(other, cells[n])) * offset);
+        }
+    }
     sum = tree_sum(tree, sum);
     if (get_local_id(0) == 0)
         dots[group] = sum;
@@ -68,18 +93,27 @@ kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETE
     const uint unit = side == HM_HIDDEN ? index - l.stride[HM_VISIBLE] : index;
 
     hm_unit_statistics s = {{0, 0}, {0, 0}, {0, 0}, 0};
-    UNROLLED (phase, 2) {
-        const uint lanes = work & HM_TALLY ? phase_lanes(l.step, phase) : 0;
-#pragma unroll 4
-        for (uint lane = item / ACROSS; lane < lanes; lane += GROUP / ACROSS) {
-            const int8 x = cell_values(l, side, phase, lane, unit, PHASE_ARGUMENTS);
-            s.count[phase] += x.s0 + x.s1 + x.s2 + x.s3 + x.s4 + x.s5 + x.s6 + x.s7;
-            if (l.step.centering) {
-                const long8 dot = dots[2 + (2 * side + phase) * most_lanes(l.step) + lane];
-                s.cross[phase] += sum_of(convert_long8(x) * dot);
-                s.dots[phase] += sum_of(dot);
+    const uint end = work & HM_TALLY ? most_lanes(l.step) : 0;
+    for (uint first = item / ACROSS; first < end; first += AT_ONCE * DOWN) {
+        uint2 cells[2][AT_ONCE];
+        UNROLLED (phase, 2)
+            UNROLLED (n, AT_ONCE) {
+                const uint lane = min(first + n * DOWN, phase_lanes(l.step, phase) - 1);
+                cells[phase][n] = load_cell(l, side, phase, lane, unit, PHASE_ARGUMENTS);
             }
-        }
+        UNROLLED (phase, 2)
+            UNROLLED (n, AT_ONCE) {
+                const uint lane = first + n * DOWN;
+                if (lane >= phase_lanes(l.step, phase))
+                    continue;
+                s.count[phase] += cell_total(side, cells[phase][n]);
+                if (l.step.centering) {
+                    const long8 dot = dots[2 + (2 * side + phase) * most_lanes(l.step) + lane];
+                    s.cross[phase] +=
+                        sum_of(convert_long8(cell_values(side, cells[phase][n])) * dot);
+                    s.dots[phase] += sum_of(dot);
+                }
+            }
     }
     shares[item] = s;
     barrier(CLK_LOCAL_MEM_FENCE);

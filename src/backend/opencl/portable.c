@@ -112,10 +112,10 @@ static void tiled_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *pro
                              large_tiles >= cl->device.compute_units / 2
                          ? large
                          : small;
-    cl_kernel kernel =
-        hm_cl_kernel(cl, "portable.cl tiled.cl", "tiled_product",
-                     "-DLEVELS=%d -DACROSS=%u -DWIDTH=%u -DLANES=%u -DSPLIT=%u -DDEPTH=%u", levels,
-                     t.across, t.width, t.lanes, t.split, t.depth);
+    cl_kernel kernel = hm_cl_kernel(
+        cl, "portable.cl tiled.cl", "tiled_product",
+        "-DTARGET=%u -DLEVELS=%d -DACROSS=%u -DWIDTH=%u -DLANES=%u -DSPLIT=%u -DDEPTH=%u",
+        shape.target, levels, t.across, t.width, t.lanes, t.split, t.depth);
     const size_t groups = shape.stride / (t.across * t.width) * hm_ceil_div(lanes, t.lanes);
     hm_cl_launch_product(cl, kernel, groups, (size_t)t.across * t.lanes * t.split, rbm->weights,
                          product);

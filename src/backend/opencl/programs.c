@@ -34,11 +34,12 @@ static cl_uint find_sources(const char *files, const char *texts[MAX_FILES])
     return count;
 }
 
-static cl_program from_binary(hm_cl *cl, const unsigned char *binary, size_t size)
+static cl_program from_binary(hm_cl *cl, const unsigned char *binary, size_t size,
+                              const char *options)
 {
     cl_program program =
         clCreateProgramWithBinary(cl->context, 1, &cl->device.id, &size, &binary, NULL, NULL);
-    if (program && clBuildProgram(program, 1, &cl->device.id, "", NULL, NULL) != CL_SUCCESS) {
+    if (program && clBuildProgram(program, 1, &cl->device.id, options, NULL, NULL) != CL_SUCCESS) {
         clReleaseProgram(program);
         return NULL;
     }
@@ -111,7 +112,7 @@ static cl_program build(hm_cl *cl, const hm_cl_program *wanted)
 
     size_t size = 0;
     unsigned char *binary = hm_cache_load(key, &size);
-    cl_program program = binary ? from_binary(cl, binary, size) : NULL;
+    cl_program program = binary ? from_binary(cl, binary, size, wanted->options) : NULL;
     free(binary);
     if (program)
         return program;
@@ -122,7 +123,7 @@ static cl_program build(hm_cl *cl, const hm_cl_program *wanted)
         clReleaseProgram(program);
         if (binary)
             retarget((char *)binary, &size);
-        program = binary ? from_binary(cl, binary, size) : NULL;
+        program = binary ? from_binary(cl, binary, size, wanted->options) : NULL;
         hm_cl_check(cl, program ? CL_SUCCESS : CL_INVALID_BINARY, "loading PTX for sm_90a");
     }
     if (binary && program)

@@ -9,9 +9,11 @@ enum {
     MAX_TILES = 4,       /* of 8 units, for one owner: its sums must fit its registers */
     MAX_ROWS = 8192,     /* in a phase: centering sums must fit 44 bits */
     MAX_INPUTS = 2048,   /* likewise */
-    WEIGHT_BYTES = 10,   /* in local memory: master, velocity and two planes */
+    WEIGHT_BYTES = 14,   /* in local memory: master, velocity, positive sum and two planes */
+    INPUT_BYTES = 8,     /* mean and positive count */
+    TILE_BYTES = 8192,   /* the crews' sums */
     OTHER_LOCAL = 2048,  /* bytes for an owner's own units */
-    COUNTER_BYTES = 256, /* at the start of the shared area */
+    COUNTER_BYTES = 384, /* at the start of the shared area */
     PATIENCE = 1 << 18,  /* polls; each takes about a third of a microsecond */
 };
 
@@ -26,21 +28,34 @@ static size_t local_memory(const hm_cl_device *device)
     return (size_t)(large ? 224 : device->nvidia == 80 ? 160 : 96) * 1024;
 }
 
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
 static size_t inputs_of(const hm_rbm *rbm, int side)
 {
     return hm_round_up(rbm->units[!side], 32);
 }
 
-static bool fits(const hm_cl *cl, const hm_rbm *rbm, int side, unsigned tiles)
+/* See owner_memory: each array is as large as either side needs it. */
+static bool fits(const hm_cl *cl, const hm_rbm *rbm, plan p, const uint32_t lanes[2])
 {
-    const size_t inputs = inputs_of(rbm, side);
-    const size_t bytes = inputs * ((size_t)8 * tiles * WEIGHT_BYTES + sizeof(float)) + OTHER_LOCAL;
-    return inputs <= MAX_INPUTS && bytes <= local_memory(&cl->device);
+    const size_t inputs[2] = {inputs_of(rbm, HM_VISIBLE), inputs_of(rbm, HM_HIDDEN)};
+    const size_t blocks[2] = {hm_ceil_div(lanes[0], 4), hm_ceil_div(lanes[1], 4)};
+    const size_t weights = 8 * larger(p.tiles[0] * inputs[0], p.tiles[1] * inputs[1]);
+    const size_t cells = 32 * larger(p.tiles[HM_VISIBLE] * blocks[HM_NEGATIVE],
+                                     p.tiles[HM_HIDDEN] * (blocks[0] + blocks[1]));
+    const size_t most_inputs = larger(inputs[0], inputs[1]);
+    const size_t bytes = weights * WEIGHT_BYTES + cells * sizeof(hm_generator) +
+                         most_inputs * INPUT_BYTES + larger(p.tiles[0], p.tiles[1]) * TILE_BYTES +
+                         OTHER_LOCAL;
+    return most_inputs <= MAX_INPUTS && bytes <= local_memory(&cl->device);
 }
 
 /* The sides take turns, so a sweep costs the sum of their owners' work. Each owner needs a
  * multiprocessor to itself. */
-static bool choose_plan(const hm_cl *cl, const hm_rbm *rbm, plan *best)
+static bool choose_plan(const hm_cl *cl, const hm_rbm *rbm, const uint32_t lanes[2], plan *best)
 {
     size_t least = SIZE_MAX;
     for (unsigned choice = 0; choice < MAX_TILES * MAX_TILES; choice++) {
@@ -51,7 +66,7 @@ static bool choose_plan(const hm_cl *cl, const hm_rbm *rbm, plan *best)
             work += p.tiles[side] * inputs_of(rbm, side);
         }
         if (work < least && p.owners[0] + p.owners[1] <= cl->device.compute_units &&
-            fits(cl, rbm, HM_VISIBLE, p.tiles[0]) && fits(cl, rbm, HM_HIDDEN, p.tiles[1])) {
+            fits(cl, rbm, p, lanes)) {
             least = work;
             *best = p;
         }
@@ -66,7 +81,7 @@ static size_t lay_out(const hm_rbm *rbm, plan p, size_t lanes, hm_residency *res
     size_t size = COUNTER_BYTES;
     for (int side = 0; side < 2; side++) {
         residency->mailbox[side] = (uint32_t)size;
-        size += blocks * hm_round_up((size_t)p.owners[side] * p.tiles[side], 4) * 64;
+        size += blocks * hm_round_up((size_t)p.owners[side] * p.tiles[side], 4) * 64 * 4;
         residency->values[side] = (uint32_t)size;
         size += 4 * lanes * rbm->stride[side] * (side == HM_HIDDEN ? HM_LANE : 1);
     }
@@ -87,7 +102,8 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
         run->persistent ? hm_lanes(run->steps->rows[HM_NEGATIVE]) : run->batch_lanes;
     const uint32_t lanes = chain_lanes > run->batch_lanes ? chain_lanes : run->batch_lanes;
     plan p = {0};
-    if (lanes > MAX_ROWS / HM_LANE || !choose_plan(cl, rbm, &p))
+    if (lanes > MAX_ROWS / HM_LANE ||
+        !choose_plan(cl, rbm, (uint32_t[]){run->batch_lanes, chain_lanes}, &p))
         return false;
 
     cl_kernel kernel = hm_cl_kernel(

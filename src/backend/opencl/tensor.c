@@ -85,12 +85,16 @@ static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation
 static void launch_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning,
                          hm_buffer pairs)
 {
+    const unsigned columns = getenv("HM_C") ? atoi(getenv("HM_C")) : 2;
     const size_t blocks =
-        (size_t)rbm->stride[HM_VISIBLE] / BLOCK * (rbm->stride[HM_HIDDEN] / BLOCK);
-    cl_kernel kernel =
-        hm_cl_kernel(cl, "ptx.cl tensor.cl tensor_pairs.cl", "tensor_pairs",
-                     "-DWARPS=%d -DWORK=%u -DCENTERING=%u", PAIR_WARPS, learning->work,
-                     learning->work & HM_UPDATE ? learning->shape.step.centering : 0);
+        (size_t)rbm->stride[HM_VISIBLE] / BLOCK * (rbm->stride[HM_HIDDEN] / (16 * columns));
+    cl_kernel kernel = hm_cl_kernel(
+        cl, "ptx.cl tensor.cl tensor_pairs.cl", "tensor_pairs",
+        "-DWARPS=%d -DCOLUMNS=%u -DWORK=%u -DCENTERING=%u -cl-nv-maxrregcount=%d", PAIR_WARPS,
+        columns, learning->work, learning->work & HM_UPDATE ? learning->shape.step.centering : 0,
+        columns == 4   ? 255
+        : columns == 2 ? 168
+                       : 128);
     HM_LAUNCH(cl, kernel, hm_ceil_div(blocks, PAIR_WARPS), (size_t)PAIR_WARPS * WARP,
               HM_VALUE(learning->shape), HM_CL_PHASES(*learning), HM_BUFFER(pairs),
               HM_BUFFER(learning->corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
