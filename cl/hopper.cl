@@ -46,33 +46,44 @@ HM_INLINE void copy_bulk(local void *to, global const void *from, uint size, loc
  * 512. All are counted in 16 bytes. */
 HM_INLINE ulong describe_slice(local const void *start)
 {
-    return (local_address(start) & 0x3ffff) / 16 | (128UL / 16) << 16 | (512UL / 16) << 32;
+    return as_ulong((uint2)(local_address(start) % 0x40000 / 16 + (128 / 16 << 16), 512 / 16));
 }
 
 #define EIGHT_SUMS(c, i)                                                                           \
     "+r"(c[i]), "+r"(c[i + 1]), "+r"(c[i + 2]), "+r"(c[i + 3]), "+r"(c[i + 4]), "+r"(c[i + 5]),    \
         "+r"(c[i + 6]), "+r"(c[i + 7])
-#define FOUR_WORDS(a) "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w)
-#define WGMMA(a, b)                                                                                \
-    "wgmma.mma_async.sync.aligned.m64n128k32.s32.u8.s8 {"                                          \
-    "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"                                       \
-    "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,"                             \
-    "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"                             \
-    "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"                              \
-    "},{" a "}," b ",1;"
+#define ALL_SUMS(c)                                                                                \
+    EIGHT_SUMS(c, 0), EIGHT_SUMS(c, 8), EIGHT_SUMS(c, 16), EIGHT_SUMS(c, 24), EIGHT_SUMS(c, 32),   \
+        EIGHT_SUMS(c, 40), EIGHT_SUMS(c, 48), EIGHT_SUMS(c, 56)
 
-/* For four warps together: C (64 x 128) += A (64 x 32) * B (32 x 128), for four slices. A warp has
- * 16 rows of A and of C, each 8 columns laid out as for an mma. */
-HM_INLINE void multiply_slices(int c[64], const uint4 a[4], const ulong b[4])
+/* Four warps multiply together and in the background: start, multiply, commit, wait. */
+
+HM_INLINE void start_products(int c[64])
 {
-    __asm__ volatile(
-        SM_90A "wgmma.fence.sync.aligned;" WGMMA("%64,%65,%66,%67", "%80")
-            WGMMA("%68,%69,%70,%71", "%81") WGMMA("%72,%73,%74,%75", "%82")
-                WGMMA("%76,%77,%78,%79",
-                      "%83") "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
-        : EIGHT_SUMS(c, 0), EIGHT_SUMS(c, 8), EIGHT_SUMS(c, 16), EIGHT_SUMS(c, 24),
-          EIGHT_SUMS(c, 32), EIGHT_SUMS(c, 40), EIGHT_SUMS(c, 48), EIGHT_SUMS(c, 56)
-        : FOUR_WORDS(a[0]), FOUR_WORDS(a[1]), FOUR_WORDS(a[2]), FOUR_WORDS(a[3]), "l"(b[0]),
-          "l"(b[1]), "l"(b[2]), "l"(b[3])
-        : "memory");
+    __asm__ volatile(SM_90A "wgmma.fence.sync.aligned;" : ALL_SUMS(c)::"memory");
+}
+
+/* C (64 x 128) += A (64 x 32) * B (32 x 128). A warp has 16 rows of A and of C, each 8 columns laid
+ * out as for an mma. */
+HM_INLINE void multiply_128(int c[64], uint4 a, local const void *b)
+{
+    __asm__ volatile(SM_90A "wgmma.mma_async.sync.aligned.m64n128k32.s32.u8.s8 {"
+                            "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
+                            "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,"
+                            "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
+                            "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+                            "},{%64,%65,%66,%67},%68,1;"
+                     : ALL_SUMS(c)
+                     : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(describe_slice(b))
+                     : "memory");
+}
+
+HM_INLINE void commit_products(void)
+{
+    __asm__ volatile(SM_90A "wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+HM_INLINE void wait_for_products(int c[64])
+{
+    __asm__ volatile(SM_90A "wgmma.wait_group.sync.aligned 0;" : ALL_SUMS(c)::"memory");
 }

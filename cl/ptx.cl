@@ -103,9 +103,11 @@ HM_INLINE uint local_address(local const void *pointer)
     return (uint)(size_t)pointer;
 }
 
-HM_INLINE void copy_async(local uint4 *to, global const void *from)
+/* Writes zeros, and reads nothing, unless `inside`. */
+HM_INLINE void copy_async(local uint4 *to, global const void *from, bool inside)
 {
-    __asm__ volatile("cp.async.cg.shared.global [%0],[%1],16;" ::"r"(local_address(to)), "l"(from)
+    __asm__ volatile("cp.async.cg.shared.global [%0],[%1],16,%2;" ::"r"(local_address(to)),
+                     "l"(from), "r"(inside ? 16 : 0)
                      : "memory");
 }
 

@@ -66,7 +66,7 @@ HM_INLINE void read_slices(const int side, global const uchar *batch, uint block
 typedef struct {
     uint rows;
     global const uchar *batch; /* the positive phase's input */
-    bool send;
+    bool send, stagger;
     global uchar *values, *states; /* outputs, or null */
 } sampling;
 
@@ -86,6 +86,16 @@ HM_INLINE void add_share(const int side, const int phase, owner *o, const sampli
         read_slices(side, job->batch, block, states);
     else
         receive_slices(side, o, block, states);
+
+#ifdef STAG
+    if (job->stagger) {
+        uint a, b;
+        __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(a)::"memory");
+        do
+            __asm__ volatile("nanosleep.u32 20; mov.u32 %0,%%clock;" : "=r"(b)::"memory");
+        while (b - a < STAG * (WARP / CREW));
+    }
+#endif
     UNROLLED_BELOW (i, SHARE(side), MOST_SHARE) {
         const uint slice = min(CREW * i + MEMBER, (uint)SLICES(side) - 1);
         UNROLLED_BELOW (t, TILES(side), MOST_TILES)

@@ -65,3 +65,28 @@ HM_INLINE uint4 spread_cells(uint cells, int first)
     const uint lower = pick_bytes(reversed, 0, 0x4442 - first) * 0x08040201U;
     return (uint4)(upper >> 4, lower >> 4, upper, lower) & (uint)STATE_ONES;
 }
+
+/* Starts a cell's generator on its way from memory. */
+HM_INLINE void prefetch_cell(hm_product p, uint lane, uint unit, global const uint *generators)
+{
+    if (lane < lanes_of(p.rows) && unit % 8 == 0) {
+        UNROLLED (word, 4)
+            prefetch_l2(generators + ((size_t)4 * lane + word) * p.stride + unit);
+    }
+}
+
+/* Samples a cell whose sums lie in local memory, in `shares` parts that are `pitch` apart. */
+HM_INLINE void activate_shares(hm_product p, uint lane, uint unit, local const int8 *cell,
+                               const int shares, const int pitch, ACTIVATION_PARAMETERS)
+{
+    long8 total = 0;
+    for (int share = 0; share < shares; share++)
+        total += convert_long8(cell[share * pitch]);
+    long exact[HM_LANE];
+    float rounded[HM_LANE];
+    UNROLLED (chain, HM_LANE) {
+        exact[chain] = total[chain];
+        rounded[chain] = shares > 1 ? (float)total[chain] : (float)(int)total[chain];
+    }
+    activate_cell(p, lane, unit, exact, rounded, ACTIVATION_ARGUMENTS);
+}

@@ -1,160 +1,211 @@
 /* The statistics of pairs on tensor cores, the update from them, and the planes.
  *
- * A warp takes 64 visible by 16 COLUMNS hidden units. Thread (g, q) has visible units 8g + i and
- * hidden units 16c + 4q + j, for i < 8, c < COLUMNS and j < 4: whole float4 of the weights, and
- * whole words of the planes either way.
+ *            2 warps, each with 32 hidden units
+ *           +-----------------------------------+   Thread (g, q) of a warp has visible units 8g +
+ * i 4 warps | a warp sums 64 x 32 pairs         |   and hidden units 16c + 4q + j, for i < 8, c < 2
+ *           +-----------------------------------+   and j < 4: whole float4 of the weights.
  *
  * WORK is HM_TALLY to store the sums; both flags to update from them, with as many chains as rows;
  * or 0 only to write the planes. */
 
-typedef int square_sums[4][2 * COLUMNS][4];
+#define ITEMS 256
+#define GROUP_VISIBLE 256
+#define STAGE_LANES 16
+#define STAGES 4
+
+/* Lanes are padded, so that those of a block lie on different banks. */
+typedef struct {
+    uint4 bytes[STAGE_LANES][SQUARE / 2 + 2];
+    uint4 states[STAGE_LANES][GROUP_VISIBLE / 16 + 2];
+} stage;
+
+/* A warp's share of a square, as padded matrices of 8 units by 16 inputs. It is put together here
+ * so that it can go to memory in whole lines. */
+typedef uint4 matrices[2][16][9];
+
+typedef union {
+    stage ring[STAGES];
+    matrices planes[ITEMS / 32][2]; /* by target side */
+} group_memory;
+
+typedef int pair_sums[4][4][4];
 #define PAIR_SUM(sums, i, c, j)                                                                    \
     ((sums)[(i) / 2][2 * (c) + (j) % 2][(i) % 2 * 2 + (j) / 2] >> STATE_SHIFT)
-
 #define FOUR_SUMS(sums, i, c)                                                                      \
     (int4)(PAIR_SUM(sums, i, c, 0), PAIR_SUM(sums, i, c, 1), PAIR_SUM(sums, i, c, 2),              \
            PAIR_SUM(sums, i, c, 3))
-#define COLUMN(grid, i, j) (int4)(grid[i][j], grid[i + 1][j], grid[i + 2][j], grid[i + 3][j])
 
-typedef struct {
-    uint2 states;
-    uint4 bytes[COLUMNS];
-} operands;
-
-/* Lanes beyond the last have no states, so their bytes do not matter. */
-HM_INLINE void load_block(operands *o, hm_learning l, global const uchar *states,
-                          global const uint2 *bytes, uint block, uint lanes)
+HM_INLINE uint stages_of(hm_learning l, int phase)
 {
-    const uint lane = 4 * block + Q;
-    const size_t inside = min(lane, lanes - 1);
-    o->states = lane < lanes ? *(global const uint2 *)(states + inside * l.stride[HM_VISIBLE]) : 0;
-    UNROLLED (c, COLUMNS)
-        o->bytes[c] = *(global const uint4 *)(bytes + inside * l.stride[HM_HIDDEN] + 16 * c);
+    return (phase_lanes(l.step, phase) + STAGE_LANES - 1) / STAGE_LANES;
 }
 
-HM_INLINE void add_block(square_sums sums, const operands *o)
+/* Starts to copy a stage. The negative phase's come first. */
+HM_INLINE void fetch(local stage *ring, hm_learning l, uint first_v, uint first_h, uint index,
+                     PHASE_PARAMETERS)
 {
-    UNROLLED (m, 4) {
-        const uint4 states = spread_cells(m < 2 ? o->states.x : o->states.y, m % 2 * 2);
-        UNROLLED (c, COLUMNS) {
-            mma_unsigned(sums[m][2 * c], states, o->bytes[c].x, o->bytes[c].y);
-            mma_unsigned(sums[m][2 * c + 1], states, o->bytes[c].z, o->bytes[c].w);
+    const int phase = index < stages_of(l, HM_NEGATIVE) ? HM_NEGATIVE : HM_POSITIVE;
+    const uint row = get_local_id(0) / 16;
+    const uint column = get_local_id(0) % 16;
+    const uint lane =
+        (index - (phase == HM_POSITIVE ? stages_of(l, HM_NEGATIVE) : 0)) * STAGE_LANES + row;
+    const bool inside = lane < phase_lanes(l.step, phase);
+    const uint v = first_v + 16 * column;
+    global const uint2 *bytes = (phase == HM_POSITIVE ? data_bytes : chain_bytes) +
+                                (size_t)lane * l.stride[HM_HIDDEN] + first_h + 2 * column;
+    local stage *to = &ring[index % STAGES];
+    copy_async(&to->bytes[row][column], bytes, inside);
+    copy_async(&to->bytes[row][column + 16], bytes + 32, inside);
+    copy_async(&to->states[row][column],
+               phase_states(l, phase, PHASE_ARGUMENTS) + (size_t)lane * l.stride[HM_VISIBLE] + v,
+               inside && v < l.stride[HM_VISIBLE]);
+    commit_copies();
+}
+
+HM_INLINE void add_stage(pair_sums sums, local const stage *from)
+{
+    UNROLLED (block, STAGE_LANES / 4) {
+        const uint2 cells = ((local const uint2 *)from->states[4 * block + Q])[WARP / 2 * 8 + G];
+        uint4 bytes[2];
+        UNROLLED (c, 2)
+            bytes[c] = from->bytes[4 * block + Q][WARP % 2 * 16 + 8 * c + G];
+        UNROLLED (m, 4) {
+            const uint4 states = spread_cells(m < 2 ? cells.x : cells.y, m % 2 * 2);
+            UNROLLED (c, 2) {
+                mma_unsigned(sums[m][2 * c], states, bytes[c].x, bytes[c].y);
+                mma_unsigned(sums[m][2 * c + 1], states, bytes[c].z, bytes[c].w);
+            }
         }
     }
 }
 
-HM_INLINE void add_phase(square_sums sums, hm_learning l, int phase, uint first_v, uint first_h,
-                         PHASE_PARAMETERS)
+HM_INLINE void put_word(local matrices *planes, uint matrix, uint row, uint word, int4 grid)
 {
-    global const uchar *states = phase_states(l, phase, PHASE_ARGUMENTS) + first_v + 8 * G;
-    global const uint2 *bytes = (phase == HM_POSITIVE ? data_bytes : chain_bytes) + first_h + 2 * G;
-    const uint lanes = phase_lanes(l.step, phase);
-    operands even;
-    operands odd;
-    load_block(&even, l, states, bytes, 0, lanes);
-#pragma unroll 1
-    for (uint block = 0; 4 * block < lanes; block += 2) {
-        load_block(&odd, l, states, bytes, block + 1, lanes);
-        add_block(sums, &even);
-        load_block(&even, l, states, bytes, block + 2, lanes);
-        add_block(sums, &odd);
-    }
+    const uint2 words = split_planes(grid);
+    ((local uint *)&(*planes)[0][matrix][row])[word] = words.x;
+    ((local uint *)&(*planes)[1][matrix][row])[word] = words.y;
 }
 
-/* Writes a thread's 8 x 4 grid weights of column group c to the planes of both sides. */
-HM_INLINE void write_planes(const int4 grid[8], int c, global uchar *visible, global uchar *hidden)
+/* Puts a thread's visible units 4 part + i and hidden units 16c + 4q + j into both sides' planes.
+ */
+HM_INLINE void put_weights(local matrices *planes, const int4 grid[4], int part, int c)
 {
-    UNROLLED (i, 8) {
-        const uint2 words = split_planes(grid[i]);
-        global uchar *at = visible + in_square(8 * G, 4 * Q) + in_square(i, 16 * c);
-        *(global uint *)at = words.x;
-        *(global uint *)(at + PLANE_BYTES) = words.y;
-    }
-    UNROLLED (j, 4) {
-        const uint2 first = split_planes(COLUMN(grid, 0, j));
-        const uint2 second = split_planes(COLUMN(grid, 4, j));
-        global uchar *at = hidden + in_square(4 * Q, 8 * G) + in_square(16 * c + j, 0);
-        *(global uint2 *)at = (uint2)(first.x, second.x);
-        *(global uint2 *)(at + PLANE_BYTES) = (uint2)(first.y, second.y);
-    }
+    UNROLLED (i, 4)
+        put_word(&planes[HM_VISIBLE], 2 * G + c, 4 * part + i, Q, grid[i]);
+    UNROLLED (j, 4)
+        put_word(&planes[HM_HIDDEN], (2 * c + Q / 2) * 4 + G / 2, Q % 2 * 4 + j, G % 2 * 2 + part,
+                 (int4)(grid[0][j], grid[1][j], grid[2][j], grid[3][j]));
 }
 
-kernel GROUP_OF(32 * WARPS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int *pairs,
-                                              global const hm_correction *restrict corrections,
-                                              global float *restrict weights,
-                                              global float *restrict velocities,
-                                              global uchar *restrict planes, global uint *events)
+HM_INLINE void write_planes(local const matrices *from, hm_learning l, uint v, uint h,
+                            global uchar *planes)
 {
-    const uint visible_stride = l.stride[HM_VISIBLE];
-    const uint hidden_stride = l.stride[HM_HIDDEN];
-    const uint square = get_group_id(0) * WARPS + WARP;
-    const uint first_v = square % (visible_stride / SQUARE) * SQUARE;
-    const uint first_h = square / (visible_stride / SQUARE) * 16 * COLUMNS;
-    if (first_h >= hidden_stride)
-        return;
-    const size_t corner = (size_t)(first_v + 8 * G) * hidden_stride + first_h + 4 * Q;
+    const uint matrix = THREAD / 8;
+    const uint row = THREAD % 8;
+    global uchar *visible = planes +
+                            square_at(HM_VISIBLE, l.stride[HM_VISIBLE], l.stride[HM_HIDDEN], v, h) +
+                            in_square(matrix / 2 * 8 + row, h % SQUARE + matrix % 2 * 16);
+    global uchar *hidden = planes +
+                           square_at(HM_HIDDEN, l.stride[HM_HIDDEN], l.stride[HM_VISIBLE], h, v) +
+                           in_square(h % SQUARE + row, 16 * matrix);
+    UNROLLED (plane, 2)
+        UNROLLED (n, 4) {
+            *(global uint4 *)(visible + plane * PLANE_BYTES + in_square(16 * n, 0)) =
+                from[HM_VISIBLE][plane][4 * n + matrix][row];
+            *(global uint4 *)(hidden + plane * PLANE_BYTES + in_square(8 * n, 0)) =
+                from[HM_HIDDEN][plane][4 * n + matrix][row];
+        }
+}
 
-    /* The update's one sum is negative first, then its opposite plus positive. */
-    square_sums sums = {0};
+#define AT(i, c) (corner + (size_t)(i) * (l.stride[HM_HIDDEN] / 4) + 4 * (c))
+
+kernel GROUP_OF(ITEMS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
+                                         global const hm_correction *restrict corrections,
+                                         global float4 *restrict weights,
+                                         global float4 *restrict velocities,
+                                         global uchar *restrict planes, global uint *events)
+{
+    local group_memory memory;
+    const uint across = l.stride[HM_HIDDEN] / SQUARE;
+    const uint first_v = (uint)get_group_id(0) / across * GROUP_VISIBLE;
+    const uint first_h = (uint)get_group_id(0) % across * SQUARE;
+    const uint v = first_v + WARP / 2 * SQUARE;
+    const uint h = first_h + WARP % 2 * 32;
+    const bool inside = v < l.stride[HM_VISIBLE];
+    const size_t corner = ((size_t)(v + 8 * G) * l.stride[HM_HIDDEN] + h) / 4 + Q;
+
+#ifdef STAGGER
+    if (WORK && get_group_id(0) / 132 == 1) {
+        uint a, b;
+        __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(a)::"memory");
+        do {
+            __asm__ volatile("nanosleep.u32 200; mov.u32 %0,%%clock;" : "=r"(b)::"memory");
+        } while (b - a < STAGGER * phase_lanes(l.step, 0));
+    }
+#endif
+    /* The update's one sum is negative first, and then its opposite plus positive. */
+    pair_sums sums = {0};
+    const uint turn = WORK ? stages_of(l, HM_NEGATIVE) : 0;
+    const uint end = WORK ? turn + stages_of(l, HM_POSITIVE) : 0;
 #pragma unroll 1
-    for (int phase = HM_NEGATIVE; WORK & HM_TALLY && phase >= 0; phase--) {
+    for (uint index = 0; WORK && index < STAGES - 1; index++)
+        fetch(memory.ring, l, first_v, first_h, index, PHASE_ARGUMENTS);
+#pragma unroll 1
+    for (uint index = 0; index < end; index++) {
 #ifndef NO_PREFETCH
-        if (WORK & HM_UPDATE && phase == HM_POSITIVE) {
-            global const float *row =
-                (Q < 2 ? weights : velocities) + corner - 4 * Q + Q % 2 * (COLUMNS / 4 * 32);
-            UNROLLED (i, 8)
-                prefetch_l2(row + (size_t)i * hidden_stride);
+        if (WORK & HM_UPDATE && inside && index == max(end, 4U) - 4) {
+            UNROLLED (i, 4)
+                prefetch_l2((Q < 2 ? weights : velocities) + AT(Q % 2 * 4 + i, 0));
         }
 #endif
-        add_phase(sums, l, phase, first_v, first_h, PHASE_ARGUMENTS);
-        if (WORK == HM_TALLY) {
-            global int *own = pairs + (size_t)phase * visible_stride * hidden_stride + corner;
-            UNROLLED (i, 8)
-                UNROLLED (c, COLUMNS)
-                    *(global int4 *)(own + (size_t)i * hidden_stride + 16 * c) =
-                        FOUR_SUMS(sums, i, c);
+        WAIT_FOR_COPIES(STAGES - 2);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        fetch(memory.ring, l, first_v, first_h, index + STAGES - 1, PHASE_ARGUMENTS);
+        add_stage(sums, &memory.ring[index % STAGES]);
+        if (WORK == HM_TALLY && inside && (index + 1 == turn || index + 1 == end)) {
+            const size_t phase = index < turn ? HM_NEGATIVE : HM_POSITIVE;
+            UNROLLED (n, 16)
+                pairs[phase * l.stride[HM_VISIBLE] * l.stride[HM_HIDDEN] / 4 + AT(n / 2, n % 2)] =
+                    FOUR_SUMS(sums, n / 2, n % 2);
         }
-        if (phase == HM_NEGATIVE) {
-            UNROLLED (m, 4)
-                UNROLLED (n, 8 * COLUMNS)
-                    sums[m][n / 4][n % 4] *= WORK == HM_TALLY ? 0 : -1;
+        if (index + 1 == turn) {
+            UNROLLED (n, 64)
+                sums[n / 16][n / 4 % 4][n % 4] *= WORK == HM_TALLY ? 0 : -1;
         }
     }
-    if (WORK == HM_TALLY)
+    WAIT_FOR_COPIES(0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (WORK == HM_TALLY || !inside)
         return;
 
     /* Spelled out, so that the compiler drops the other cases. */
     l.step.rows[HM_NEGATIVE] = l.step.rows[HM_POSITIVE];
     l.step.centering = CENTERING;
-    global uchar *to_visible =
-        planes + square_at(HM_VISIBLE, visible_stride, hidden_stride, first_v, first_h) +
-        in_square(0, first_h % SQUARE);
-    global uchar *to_hidden =
-        planes + square_at(HM_HIDDEN, hidden_stride, visible_stride, first_h, first_v) +
-        in_square(first_h % SQUARE, 0);
     uint extent = 0;
-    UNROLLED (c, COLUMNS) {
-        float4 weight[8];
-        float4 velocity[8];
-        int4 grid[8];
-        UNROLLED (i, 8) {
-            const size_t at = corner + (size_t)i * hidden_stride + 16 * c;
-            weight[i] = *(global const float4 *)(weights + at);
-            velocity[i] = WORK ? *(global const float4 *)(velocities + at) : 0.F;
+    UNROLLED (n, 4) {
+        const int part = n / 2;
+        const int c = n % 2;
+        float4 weight[4];
+        float4 velocity[4];
+        int4 grid[4];
+        UNROLLED (i, 4) {
+            weight[i] = weights[AT(4 * part + i, c)];
+            velocity[i] = WORK ? velocities[AT(4 * part + i, c)] : 0.F;
         }
-        UNROLLED (i, 8) {
-            const size_t at = corner + (size_t)i * hidden_stride + 16 * c;
+        UNROLLED (i, 4) {
             if (WORK) {
-                grid[i] = update_four(l, first_v + 8 * G + i, first_h + 16 * c + 4 * Q,
-                                      FOUR_SUMS(sums, i, c), 0, corrections, &weight[i],
+                grid[i] = update_four(l, v + 8 * G + 4 * part + i, h + 16 * c + 4 * Q,
+                                      FOUR_SUMS(sums, 4 * part + i, c), 0, corrections, &weight[i],
                                       &velocity[i], &extent);
-                *(global float4 *)(weights + at) = weight[i];
-                *(global float4 *)(velocities + at) = velocity[i];
+                weights[AT(4 * part + i, c)] = weight[i];
+                velocities[AT(4 * part + i, c)] = velocity[i];
             } else {
                 grid[i] = round_four(weight[i], l.scale, &extent);
             }
         }
-        write_planes(grid, c, to_visible, to_hidden);
+        put_weights(memory.planes[WARP], grid, part, c);
     }
+    sync_warp();
+    write_planes(memory.planes[WARP], l, v, h, planes);
     report_extent(extent, events);
 }

@@ -9,6 +9,8 @@
 
 #define ITEMS (32 * ACROSS * DOWN * SPLIT)
 #define GROUP_TILES (ACROSS * TILES)
+#define GROUP_UNITS (8 * GROUP_TILES)
+#define GROUP_CELLS (GROUP_LANES * GROUP_UNITS)
 #define GROUP_LANES (DOWN * BLOCKS * 4)
 
 /* The group's part of one square. A lane's states are padded onto banks of their own. */
@@ -17,26 +19,29 @@ typedef struct {
     uint4 states[GROUP_LANES][5];
 } part;
 
-/* Starts to copy squares `first` and on. Any beyond the last repeat it, and are not used. */
-HM_INLINE void fetch(local part *stage, hm_product p, global const uchar *planes,
-                     global const uchar *inputs, uint last_lane, uint first)
+typedef union {
+    part ring[STAGES][SPLIT];
+    int8 sums[SPLIT][GROUP_LANES][GROUP_UNITS];
+} group_memory;
+
+/* The warps that use a part also copy it. */
+#define PART_ITEMS (32 * ACROSS * DOWN)
+#define PART_ITEM ((uint)get_local_id(0) % PART_ITEMS)
+
+/* `planes` and `states` point at this thread's first bytes of square 0. */
+HM_INLINE void fetch(local part *to, global const uchar *planes, global const uchar *states,
+                     uint square, uint squares)
 {
-    const uint last = p.input_stride / SQUARE - 1;
-    UNROLLED (round, SPLIT * 2 * GROUP_TILES * 32 / ITEMS) {
-        const uint i = round * ITEMS + get_local_id(0);
-        const uint row = i % (GROUP_TILES * 32);
-        const uint plane = i / (GROUP_TILES * 32) % 2;
-        const uint share = i / (GROUP_TILES * 64);
-        copy_async(&stage[share].planes[plane][row],
-                   planes + (size_t)min(first + share, last) * SQUARE_BYTES + plane * PLANE_BYTES +
-                       16 * row);
-    }
-    if (get_local_id(0) < SPLIT * GROUP_LANES * 4) {
-        const uint lane = get_local_id(0) / 4 % GROUP_LANES;
-        const uint share = get_local_id(0) / (4 * GROUP_LANES);
-        copy_async(&stage[share].states[lane][Q],
-                   inputs + (size_t)min(lane, last_lane) * p.input_stride +
-                       min(first + share, last) * SQUARE + 16 * Q);
+    if (square < squares) {
+        planes += (size_t)square * SQUARE_BYTES;
+        UNROLLED (n, 2 * GROUP_TILES * 32 / PART_ITEMS) {
+            const uint i = n * PART_ITEMS;
+            copy_async(&to->planes[0][0] + i + PART_ITEM,
+                       planes + i / (GROUP_TILES * 32) * PLANE_BYTES + i % (GROUP_TILES * 32) * 16,
+                       true);
+        }
+        if (PART_ITEM < GROUP_LANES * 4)
+            copy_async(&to->states[PART_ITEM / 4][Q], states + square * SQUARE, true);
     }
     commit_copies();
 }
@@ -70,60 +75,46 @@ kernel GROUP_OF(ITEMS) void tensor_product(hm_product p, global const uchar *res
     const uint groups_down = (lanes + GROUP_LANES - 1) / GROUP_LANES;
     const uint group_unit = (uint)get_group_id(0) / groups_down * 8 * GROUP_TILES;
     const uint group_lane = (uint)get_group_id(0) % groups_down * GROUP_LANES;
-    const uint first_unit = group_unit + WARP % ACROSS * 8 * TILES;
-    const uint first_lane = group_lane + WARP / ACROSS % DOWN * 4 * BLOCKS;
     const uint share = WARP / (ACROSS * DOWN);
     planes += square_at(p.target, p.stride, p.input_stride, group_unit, 0) +
-              in_square(group_unit % SQUARE, 0);
-    inputs += (size_t)(p.first_lane + group_lane) * p.input_stride;
+              in_square(group_unit % SQUARE, 0) + PART_ITEM / (GROUP_TILES * 32) * PLANE_BYTES +
+              PART_ITEM % (GROUP_TILES * 32) * 16;
+    inputs += (size_t)(p.first_lane + min(group_lane + PART_ITEM / 4, lanes - 1)) * p.input_stride +
+              16 * Q;
 
-    local part ring[STAGES][SPLIT];
+    local group_memory memory;
     const uint squares = p.input_stride / SQUARE;
     int partial[TILES][BLOCKS][4][4] = {0};
-    UNROLLED (stage, STAGES - 1)
-        fetch(ring[stage], p, planes, inputs, lanes - 1 - group_lane, stage * SPLIT);
 #pragma unroll 1
-    for (uint stage = 0; stage * SPLIT < squares; stage++) {
+    for (uint stage = 0; stage < STAGES - 1; stage++)
+        fetch(&memory.ring[stage][share], planes, inputs, stage * SPLIT + share, squares);
+    for (uint cell = get_local_id(0); cell < GROUP_CELLS; cell += ITEMS)
+        prefetch_cell(p, group_lane + cell / GROUP_UNITS, group_unit + cell % GROUP_UNITS,
+                      generators);
+#pragma unroll 1
+    for (uint stage = 0; stage * SPLIT + share < squares; stage++) {
         WAIT_FOR_COPIES(STAGES - 2);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        const uint ahead = stage + STAGES - 1;
-        if (ahead * SPLIT < squares)
-            fetch(ring[ahead % STAGES], p, planes, inputs, lanes - 1 - group_lane, ahead * SPLIT);
+        if (PART_ITEMS > 32)
+            sync_warps(1 + share, ACROSS * DOWN);
         else
-            commit_copies();
-        if (stage * SPLIT + share < squares)
-            multiply_square(partial, &ring[stage % STAGES][share]);
+            sync_warp();
+        const uint ahead = stage + STAGES - 1;
+        fetch(&memory.ring[ahead % STAGES][share], planes, inputs, ahead * SPLIT + share, squares);
+        multiply_square(partial, &memory.ring[stage % STAGES][share]);
     }
-    WAIT_FOR_COPIES(0);
 
-    long exact[HM_LANE];
-    float rounded[HM_LANE];
-#if SPLIT > 1 /* then the group has one block, and warp t samples tile t */
-    local int shares[SPLIT][TILES][HM_LANE][32];
-    UNROLLED (t, TILES)
-        UNROLLED (chain, HM_LANE)
-            shares[share][t][chain][THREAD] = chain_sum(partial[t][0], chain);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (share >= TILES)
-        return;
-    UNROLLED (chain, HM_LANE) {
-        exact[chain] = 0;
-        UNROLLED (other, SPLIT)
-            exact[chain] += shares[other][share][chain][THREAD];
-        rounded[chain] = (float)exact[chain];
-    }
-    activate_cell(p, first_lane + Q, first_unit + 8 * share + G, exact, rounded,
-                  ACTIVATION_ARGUMENTS);
-#else
     UNROLLED (t, TILES)
         UNROLLED (b, BLOCKS) {
-            UNROLLED (chain, HM_LANE) {
-                const int sum = chain_sum(partial[t][b], chain);
-                exact[chain] = sum;
-                rounded[chain] = (float)sum;
-            }
-            activate_cell(p, first_lane + 4 * b + Q, first_unit + 8 * t + G, exact, rounded,
-                          ACTIVATION_ARGUMENTS);
+            int8 cell;
+            UNROLLED (chain, HM_LANE)
+                cell[chain] = chain_sum(partial[t][b], chain);
+            memory.sums[share][(WARP / ACROSS % DOWN * BLOCKS + b) * 4 + Q]
+                       [(WARP % ACROSS * TILES + t) * 8 + G] = cell;
         }
-#endif
+    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 1
+    for (uint cell = get_local_id(0); cell < GROUP_CELLS; cell += ITEMS)
+        activate_shares(p, group_lane + cell / GROUP_UNITS, group_unit + cell % GROUP_UNITS,
+                        &memory.sums[0][0][0] + cell, SPLIT, GROUP_CELLS, ACTIVATION_ARGUMENTS);
 }

@@ -6,7 +6,8 @@ enum {
     WARP = 32,
     BLOCK = 64,            /* units on each side of a block of the planes */
     WARP_INPUTS = 1 << 16, /* the most that one warp can sum in 32 bits */
-    PAIR_WARPS = 4,
+    PAIR_ITEMS = 256,
+    PAIR_VISIBLE = 256, /* of a work-group in tensor_pairs.cl */
 };
 
 /* Two byte planes, for each side as the target. */
@@ -23,8 +24,8 @@ typedef struct {
     unsigned tiles, blocks, across, down, split, stages;
 } tiling;
 
-/* From the most reuse of each weight to the most work-groups. */
-static const tiling TILINGS[] = {{4, 2, 2, 4, 1, 4}, {2, 1, 2, 4, 1, 8}, {2, 1, 1, 1, 8, 4}};
+/* From the most reuse of each weight to the most work-groups. The last takes any layer. */
+static const tiling TILINGS[] = {{4, 2, 2, 4, 1, 4}, {2, 1, 2, 4, 2, 8}, {1, 1, 1, 1, 16, 4}};
 enum { TILING_COUNT = sizeof TILINGS / sizeof *TILINGS };
 
 static size_t group_rows(tiling t)
@@ -53,9 +54,10 @@ static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product 
     if (!cl->device.wgmma || shape.input_stride > WARP_INPUTS || shape.rows <= warps * HM_LANE ||
         groups < cl->device.compute_units / 2)
         return false;
-    cl_kernel kernel = hm_cl_kernel(cl, "ptx.cl hopper.cl tensor.cl hopper_product.cl",
-                                    "hopper_product", "-DWARPS=%u -DSTAGES=%d", warps, 4);
-    hm_cl_launch_product(cl, kernel, groups, (size_t)WARP * (warps + 1), rbm->grid, product);
+    cl_kernel kernel =
+        hm_cl_kernel(cl, "ptx.cl hopper.cl tensor.cl hopper_product.cl", "hopper_product",
+                     "-DWARPS=%u -DSTAGES=%d -cl-nv-maxrregcount=128", warps, warps == 16 ? 8 : 6);
+    hm_cl_launch_product(cl, kernel, groups, (size_t)WARP * warps, rbm->grid, product);
     return true;
 }
 
@@ -68,10 +70,6 @@ static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation
     const tiling *t = TILINGS;
     while (t < TILINGS + TILING_COUNT - 1 && !suits(cl, *t, product.shape))
         t++;
-    if (product.shape.input_stride > t->split * WARP_INPUTS) {
-        hm_cl_activate(backend, rbm, job);
-        return;
-    }
     cl_kernel kernel =
         hm_cl_kernel(cl, "ptx.cl tensor.cl tensor_product.cl", "tensor_product",
                      "-DTILES=%u -DBLOCKS=%u -DACROSS=%u -DDOWN=%u -DSPLIT=%u -DSTAGES=%u",
@@ -85,20 +83,15 @@ static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation
 static void launch_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning,
                          hm_buffer pairs)
 {
-    const unsigned columns = getenv("HM_C") ? atoi(getenv("HM_C")) : 2;
-    const size_t blocks =
-        (size_t)rbm->stride[HM_VISIBLE] / BLOCK * (rbm->stride[HM_HIDDEN] / (16 * columns));
-    cl_kernel kernel = hm_cl_kernel(
-        cl, "ptx.cl tensor.cl tensor_pairs.cl", "tensor_pairs",
-        "-DWARPS=%d -DCOLUMNS=%u -DWORK=%u -DCENTERING=%u -cl-nv-maxrregcount=%d", PAIR_WARPS,
-        columns, learning->work, learning->work & HM_UPDATE ? learning->shape.step.centering : 0,
-        columns == 4   ? 255
-        : columns == 2 ? 168
-                       : 128);
-    HM_LAUNCH(cl, kernel, hm_ceil_div(blocks, PAIR_WARPS), (size_t)PAIR_WARPS * WARP,
-              HM_VALUE(learning->shape), HM_CL_PHASES(*learning), HM_BUFFER(pairs),
-              HM_BUFFER(learning->corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
-              HM_BUFFER(rbm->grid), HM_BUFFER(cl->events));
+    cl_kernel kernel =
+        hm_cl_kernel(cl, "ptx.cl tensor.cl tensor_pairs.cl", "tensor_pairs",
+                     "-DWORK=%u -DCENTERING=%u -cl-nv-maxrregcount=128", learning->work,
+                     learning->work & HM_UPDATE ? learning->shape.step.centering : 0);
+    const size_t groups =
+        hm_ceil_div(rbm->stride[HM_VISIBLE], PAIR_VISIBLE) * (rbm->stride[HM_HIDDEN] / BLOCK);
+    HM_LAUNCH(cl, kernel, groups, PAIR_ITEMS, HM_VALUE(learning->shape), HM_CL_PHASES(*learning),
+              HM_BUFFER(pairs), HM_BUFFER(learning->corrections), HM_BUFFER(rbm->weights),
+              HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->grid), HM_BUFFER(cl->events));
 }
 
 static void quantize(hm_backend *backend, const hm_rbm *rbm)
