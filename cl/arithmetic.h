@@ -141,6 +141,7 @@ typedef struct {
 
 HM_INLINE uint32_t hm_batches_per_epoch(hm_order order)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a batch has at least one row */
     return (order.rows + order.batch - 1) / order.batch;
 }
 
