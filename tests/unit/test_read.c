@@ -1,6 +1,7 @@
 /* Reading as a whole: every format against the others, gzip, pipes, memory, and real files. */
 #include "reading.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -185,6 +186,8 @@ START_TEST(binary_data_peaks_at_one_bit_a_cell)
     line[sizeof line - 1] = '\n';
     pipe_in((bytes){line, sizeof line}, ROWS);
 
+    /* Meson has glibc scribble on new memory, which would make untouched pages count. */
+    mallopt(M_PERTURB, 0);
     const double before = peak_bytes();
     hm_data *data = NULL;
     assert_ok(read_path("-", plain, &data));
