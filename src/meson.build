@@ -1,5 +1,6 @@
 # Each folder adds its own files.
 library_sources = []
+library_parts = [] # compiled with flags of their own
 subdir('base')
 subdir('data')
 subdir('model')
@@ -11,6 +12,7 @@ subdir('verify')
 libharmonium = static_library('harmonium', library_sources,
   include_directories: private_headers,
   dependencies: library_dependencies,
+  link_whole: library_parts,
   gnu_symbol_visibility: 'hidden',
 )
 

@@ -4,14 +4,22 @@
 
 #include <stdlib.h>
 
+enum { CACHE_LINE = 64 };
+
+/* Pages from hm_allocate cost nothing until they are used, unlike those that an aligned allocation
+ * would have to clear. The block's own address is kept just before the buffer. */
 hm_buffer hm_host_allocate(hm_backend *backend, size_t size, const char *what)
 {
     if (backend->status != HM_OK)
         return (hm_buffer){0};
-    const hm_buffer buffer = {.handle = hm_allocate(size, 1, what), .size = size};
-    if (!buffer.handle)
+    char *block = hm_allocate(size + CACHE_LINE, 1, what);
+    if (!block) {
         backend->status = HM_ERROR_MEMORY;
-    return buffer;
+        return (hm_buffer){0};
+    }
+    void **start = (void **)(block + CACHE_LINE - (uintptr_t)block % CACHE_LINE);
+    start[-1] = block;
+    return (hm_buffer){.handle = start, .size = size};
 }
 
 hm_buffer hm_host_share(hm_backend *backend, const void *memory, size_t size, const char *what)
@@ -24,7 +32,7 @@ hm_buffer hm_host_share(hm_backend *backend, const void *memory, size_t size, co
 void hm_host_release(hm_backend *backend, hm_buffer buffer)
 {
     (void)backend;
-    free(buffer.handle);
+    free(((void **)buffer.handle)[-1]);
 }
 
 void hm_host_write(hm_backend *backend, hm_buffer to, const void *from, size_t size)
@@ -42,12 +50,4 @@ void hm_host_read(hm_backend *backend, void *to, hm_buffer from, size_t size)
 void hm_host_copy(hm_backend *backend, hm_buffer to, hm_buffer from)
 {
     hm_host_write(backend, to, from.handle, from.size);
-}
-
-uint32_t hm_host_finish(hm_backend *backend)
-{
-    hm_host_backend *host = (hm_host_backend *)backend;
-    const uint32_t events = host->events;
-    host->events = 0;
-    return events;
 }

@@ -4,21 +4,16 @@
 
 #include "backend/backend.h"
 
-typedef struct {
-    hm_backend base;
-    uint32_t events;
-} hm_host_backend;
-
+/* Starts on a cache line. */
 hm_buffer hm_host_allocate(hm_backend *backend, size_t size, const char *what);
 hm_buffer hm_host_share(hm_backend *backend, const void *memory, size_t size, const char *what);
 void hm_host_release(hm_backend *backend, hm_buffer buffer);
 void hm_host_write(hm_backend *backend, hm_buffer to, const void *from, size_t size);
 void hm_host_read(hm_backend *backend, void *to, hm_buffer from, size_t size);
 void hm_host_copy(hm_backend *backend, hm_buffer to, hm_buffer from);
-uint32_t hm_host_finish(hm_backend *backend);
 
 #define HM_HOST_MEMORY_OPS                                                                         \
     .allocate = hm_host_allocate, .share = hm_host_share, .release = hm_host_release,              \
-    .write = hm_host_write, .read = hm_host_read, .copy = hm_host_copy, .finish = hm_host_finish
+    .write = hm_host_write, .read = hm_host_read, .copy = hm_host_copy
 
 #endif

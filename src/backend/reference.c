@@ -6,6 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+typedef struct {
+    hm_backend base;
+    uint32_t events;
+} reference_backend;
+
 /* ---- Reading the buffers ---- */
 
 static size_t weight_index(const hm_rbm *rbm, size_t visible, size_t hidden)
@@ -207,7 +212,7 @@ static void quantize(hm_backend *backend, const hm_rbm *rbm)
     for (size_t i = 0; i < rbm->grid.size / sizeof *grid; i++) {
         const int32_t rounded = hm_round_scaled(weights[i], 1 / rbm->step);
         if (!hm_on_grid(rounded))
-            ((hm_host_backend *)backend)->events |= HM_OUTGROWN;
+            ((reference_backend *)backend)->events |= HM_OUTGROWN;
         grid[i] = (int16_t)rounded;
     }
 }
@@ -248,8 +253,16 @@ static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
             weights[i] += velocities[i];
         }
     }
-    free(scratch.handle);
+    hm_host_release(backend, scratch);
     quantize(backend, rbm);
+}
+
+static uint32_t finish(hm_backend *backend)
+{
+    reference_backend *reference = (reference_backend *)backend;
+    const uint32_t events = reference->events;
+    reference->events = 0;
+    return events;
 }
 
 static void close_backend(hm_backend *backend)
@@ -260,11 +273,11 @@ static void close_backend(hm_backend *backend)
 hm_status hm_reference_open(hm_backend **backend)
 {
     static const hm_backend_ops ops = {
-        HM_HOST_MEMORY_OPS, .close = close_backend, .quantize = quantize,
-        .gather = gather,   .activate = activate,   .project = project,
-        .tally = tally,     .update = update,       .grid_size = grid_size,
+        HM_HOST_MEMORY_OPS, .finish = finish,       .close = close_backend, .quantize = quantize,
+        .gather = gather,   .activate = activate,   .project = project,     .tally = tally,
+        .update = update,   .grid_size = grid_size,
     };
-    *backend = hm_allocate(1, sizeof(hm_host_backend), "the back end");
+    *backend = hm_allocate(1, sizeof(reference_backend), "the back end");
     if (!*backend)
         return HM_ERROR_MEMORY;
     **backend = (hm_backend){.ops = &ops, .device = "reference", .kernel = "plain"};

@@ -84,28 +84,77 @@ static hm_status open_opencl(const hm_cl_device *device, hm_kernel kernel, hm_jo
                       backend);
 }
 
+static hm_status open_device(hm_device_choice choice, hm_kernel kernel, hm_job job,
+                             hm_backend **backend)
+{
+    hm_cl_device device;
+    HM_TRY(hm_find_opencl_device(choice, &device));
+    return open_opencl(&device, kernel, job, backend);
+}
+
+/* Even listing the platforms loads their drivers, so this must guess without seeing the GPU. The
+ * figures are those of a large one, with its programs in the cache. */
+static double gpu_seconds(hm_job job)
+{
+    const double start_up = .6;
+    const double operation = 2e-6;
+    const double speed = 2e13;
+    return start_up + job.products * (operation / fmax(1, job.rows) +
+                                      (double)job.visible * job.hidden / speed);
+}
+
+uint32_t hm_thread_count(const hm_options *options)
+{
+    return options->threads ? options->threads : hm_cpu_cores();
+}
+
+hm_status hm_check_kernel_choice(const hm_options *options)
+{
+    const bool built_in =
+        options->device.kind == HM_DEVICE_REFERENCE || options->device.kind == HM_DEVICE_CPU;
+    if (built_in && options->kernel != HM_KERNEL_AUTO)
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "--kernel is for OpenCL devices; drop it, or use --device opencl");
+    return HM_OK;
+}
+
 hm_status hm_backend_open(const hm_options *options, hm_job job, hm_backend **backend)
 {
     *backend = NULL;
-    hm_device_choice choice = options->device;
-    const bool wants_opencl = options->kernel != HM_KERNEL_AUTO;
-    if (choice.kind == HM_DEVICE_REFERENCE && wants_opencl)
-        return HM_FAIL(HM_ERROR_USAGE,
-                       "--kernel is for OpenCL devices; drop it, or use --device opencl");
+    HM_TRY(hm_check_kernel_choice(options));
+    const hm_device_choice choice = options->device;
     if (choice.kind == HM_DEVICE_REFERENCE)
         return hm_reference_open(backend);
+    if (choice.kind == HM_DEVICE_GPU || choice.kind == HM_DEVICE_OPENCL ||
+        options->kernel != HM_KERNEL_AUTO)
+        return open_device(choice, options->kernel, job, backend);
 
-    const bool free_to_choose = choice.kind == HM_DEVICE_AUTO && !wants_opencl;
-    if (free_to_choose)
-        choice.kind = HM_DEVICE_GPU;
-    hm_cl_device device;
-    hm_status status = hm_find_opencl_device(choice, &device);
-    if (status == HM_OK)
-        status = open_opencl(&device, options->kernel, job, backend);
-    if (status == HM_OK || !free_to_choose)
-        return status;
-    hm_note("running on the CPU, as %s", hm_last_error());
-    return hm_reference_open(backend);
+    hm_isa_list list;
+    HM_TRY(hm_cpu_find_isas(&list));
+    const hm_isa *isa = list.isas[list.count - 1];
+    const uint32_t threads = hm_thread_count(options);
+    if (choice.kind == HM_DEVICE_AUTO && gpu_seconds(job) < hm_cpu_seconds(isa, threads, job)) {
+        const hm_device_choice gpu = {HM_DEVICE_GPU, -1};
+        if (open_device(gpu, HM_KERNEL_AUTO, job, backend) == HM_OK)
+            return HM_OK;
+        hm_note("running on the CPU, as %s", hm_last_error());
+    }
+    return hm_cpu_open(isa, threads, backend);
+}
+
+static hm_status list_cpu(hm_device_callback *callback, void *context)
+{
+    hm_isa_list list;
+    HM_TRY(hm_cpu_find_isas(&list));
+    char kernels[64] = "";
+    for (size_t i = 0, length = 0; i < list.count; i++)
+        length += snprintf(kernels + length, sizeof kernels - length, "%s%s", i ? "," : "",
+                           hm_isa_name(list.isas[i]));
+    char name[64];
+    const uint32_t cores = hm_cpu_cores();
+    snprintf(name, sizeof name, "vector kernels, %u thread%s", cores, cores == 1 ? "" : "s");
+    callback(&(hm_device_info){"cpu", name, "cpu", "", kernels, 0}, context);
+    return HM_OK;
 }
 
 static const char *kind_of(const hm_cl_device *device)
@@ -118,6 +167,7 @@ static const char *kind_of(const hm_cl_device *device)
 hm_status hm_devices_list(hm_device_callback *callback, void *context)
 {
     callback(&(hm_device_info){"reference", "plain C, one thread", "cpu", "", "plain", 0}, context);
+    HM_TRY(list_cpu(callback, context));
     hm_cl_device devices[HM_CL_MAX_DEVICES];
     const size_t count = hm_cl_find_devices(devices);
     bool gpu = false;

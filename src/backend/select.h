@@ -2,7 +2,14 @@
 #ifndef HM_BACKEND_SELECT_H
 #define HM_BACKEND_SELECT_H
 
+#include "backend/cpu/cpu.h"
 #include "backend/opencl/devices.h"
+
+/* Refuses a kernel family for a device that has none to choose from. */
+hm_status hm_check_kernel_choice(const hm_options *options);
+
+/* Of the cpu device. */
+uint32_t hm_thread_count(const hm_options *options);
 
 /* Finds the OpenCL device that `choice` names: for "auto", a GPU if there is one, else any. */
 hm_status hm_find_opencl_device(hm_device_choice choice, hm_cl_device *device);

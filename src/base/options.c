@@ -82,10 +82,15 @@ static const option table[] = {
      .low = -1e300,
      .high = 1e300},
 
-    {{"device", "auto|reference|gpu|opencl[:N]", "auto", "where to run", HM_OPTIONS_DEVICE},
+    {{"device", "auto|reference|cpu|gpu|opencl[:N]", "auto", "where to run", HM_OPTIONS_DEVICE},
      FIELD(DEVICE, device)},
     {{"kernel", "auto|reduce|tiled|tensor", "auto", "family of OpenCL kernels", HM_OPTIONS_DEVICE},
      FIELD(WORD, kernel)},
+    {{"threads", "N", NULL, "threads on the CPU; if not given, one for each core",
+      HM_OPTIONS_DEVICE},
+     FIELD(COUNT, threads),
+     .least = 1,
+     .most = HM_MAX_THREADS},
 };
 
 enum { OPTION_COUNT = sizeof table / sizeof *table };

@@ -8,6 +8,7 @@ enum {
     HM_MAX_UNITS = 1 << 20,  /* in a layer */
     HM_MAX_CHAINS = 1 << 20, /* and rows in a batch: their statistics fit 32 bits */
     HM_MAX_ROWS = INT32_MAX,
+    HM_MAX_THREADS = 1024,
 };
 
 enum { HM_OPTION_TEXT_SIZE = 32 }; /* holds any value that hm_options_get writes */
@@ -18,7 +19,13 @@ typedef enum { HM_SCHEDULE_CONSTANT, HM_SCHEDULE_LINEAR, HM_SCHEDULE_COSINE } hm
 typedef enum { HM_KERNEL_AUTO, HM_KERNEL_REDUCE, HM_KERNEL_TILED, HM_KERNEL_TENSOR } hm_kernel;
 
 typedef struct {
-    enum { HM_DEVICE_AUTO, HM_DEVICE_REFERENCE, HM_DEVICE_GPU, HM_DEVICE_OPENCL } kind;
+    enum {
+        HM_DEVICE_AUTO,
+        HM_DEVICE_REFERENCE,
+        HM_DEVICE_CPU,
+        HM_DEVICE_GPU,
+        HM_DEVICE_OPENCL
+    } kind;
     int index; /* N of opencl:N, or -1 for the best one */
 } hm_device_choice;
 
@@ -42,6 +49,7 @@ struct hm_options {
     /* Where to run: these never change a result. */
     hm_device_choice device;
     hm_kernel kernel;
+    uint32_t threads; /* 0: one for each core */
 
     uint64_t given; /* bit i: hm_options_set has set hm_option_at(i) */
 };

@@ -38,7 +38,7 @@ def test_every_kernel_writes_the_same_files(opencl_devices, rows, centering, met
 def test_devices_are_listed_under_the_names_that_select_them(opencl_devices):
     lines = run("devices").stdout.splitlines()
     ids = [line.split()[0] for line in lines if not line.startswith(" ")]
-    assert ids == ["reference", *(device["id"] for device in opencl_devices)]
+    assert ids == ["reference", "cpu", *(device["id"] for device in opencl_devices)]
 
 
 def test_a_device_beyond_the_list_is_refused(opencl_devices):
@@ -68,7 +68,7 @@ def test_verify_takes_the_users_data_and_options():
 @pytest.mark.usefixtures("no_opencl")
 def test_without_opencl_auto_runs_on_the_cpu_and_says_so():
     assert {device["kind"] for device in run_json("devices")["devices"]} == {"cpu"}
-    assert "device: reference" in run("train", save(binary_rows()), "-o", MODEL).stderr
+    assert "device: cpu" in run("train", save(binary_rows()), "-o", MODEL).stderr
 
 
 @pytest.mark.usefixtures("no_opencl")

@@ -76,7 +76,10 @@ hm_options device_options(int device)
     fflush(stdout);
     hm_options options = hm_default_options();
     assert_ok(hm_options_set(&options, "device", id));
-    assert_ok(hm_options_set(&options, "kernel", kernel));
+    if (options.device.kind == HM_DEVICE_CPU)
+        setenv("HARMONIUM_ISA", kernel, 1);
+    else
+        assert_ok(hm_options_set(&options, "kernel", kernel));
     return options;
 }
 

@@ -75,6 +75,7 @@ static const struct {
                {"tensor", HM_KERNEL_TENSOR}},
   devices[] = {{"auto", HM_DEVICE_AUTO},
                {"reference", HM_DEVICE_REFERENCE},
+               {"cpu", HM_DEVICE_CPU},
                {"gpu", HM_DEVICE_GPU},
                {"opencl", HM_DEVICE_OPENCL}};
 

@@ -1,0 +1,263 @@
+/* Cuts each operation into tasks, and hands them to the threads. */
+#include "backend/cpu/pool.h"
+#include "backend/cpu/tasks.h"
+#include "backend/host.h"
+#include "base/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Work is counted in weights times rows, and other things at about what they cost beside that. */
+enum {
+    CELL_WORK = 100,     /* sampling a unit in one chain */
+    UNIT_WORK = 3000,    /* updating a bias */
+    WEIGHT_WORK = 50,    /* updating a weight */
+    TALLY_WORK = 16,     /* gathering or counting a unit in one row */
+    THREAD_WORK = 600000 /* the least that is worth another thread */
+};
+
+typedef struct {
+    hm_backend base;
+    const hm_isa *isa;
+    hm_pool *pool;
+    uint32_t threads;
+    uint64_t stamps;
+    hm_buffer scratch; /* an hm_learning_job's arrays */
+    hm_buffer workspaces[];
+} cpu_backend;
+
+/* ---- Tasks ---- */
+
+typedef struct {
+    const cpu_backend *cpu;
+    hm_kernel_task *kernel;
+    const void *job;
+} call;
+
+static void run_task(void *context, uint32_t task, uint32_t thread)
+{
+    const call *made = context;
+    made->kernel(made->job, task, made->cpu->workspaces[thread].handle);
+}
+
+static uint32_t threads_for(const cpu_backend *cpu, double work)
+{
+    return (uint32_t)fmax(1, fmin(cpu->threads, work / THREAD_WORK));
+}
+
+static void run(cpu_backend *cpu, hm_kernel_task *kernel, const void *job, size_t tasks,
+                double work)
+{
+    call made = {cpu, kernel, job};
+    if (cpu->base.status == HM_OK)
+        hm_pool_run(cpu->pool, threads_for(cpu, work), (uint32_t)tasks, run_task, &made);
+}
+
+static hm_split split_rows(cpu_backend *cpu, uint32_t rows, size_t chunk_rows, uint32_t width)
+{
+    const hm_split split = {rows, (uint32_t)chunk_rows, width / HM_TILE, cpu->stamps + 1};
+    cpu->stamps += hm_ceil_div(rows, chunk_rows);
+    return split;
+}
+
+static size_t task_count(hm_split split)
+{
+    return hm_ceil_div(split.rows, split.chunk_rows) * split.tiles;
+}
+
+static double weight_count(const hm_rbm *rbm)
+{
+    return (double)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN];
+}
+
+/* ---- Products ---- */
+
+/* Long chunks share the most, so they are cut shorter only if threads would idle. */
+static void run_product(cpu_backend *cpu, hm_kernel_task *kernel, hm_product_job job, int target,
+                        uint32_t rows)
+{
+    if (cpu->base.status != HM_OK || !rows)
+        return;
+    const uint32_t width = job.rbm->stride[target];
+    const double work = rows * (weight_count(job.rbm) + (double)width * CELL_WORK);
+    const size_t busy = hm_ceil_div((size_t)threads_for(cpu, work) * 3 * HM_TILE / 4, width);
+    const size_t least = hm_ceil_div(rows, HM_CHUNK);
+    const size_t lanes = hm_ceil_div(hm_lanes(rows), busy > least ? busy : least);
+    job.split = split_rows(cpu, rows, lanes * HM_LANE, width);
+    run(cpu, kernel, &job, task_count(job.split), work);
+}
+
+static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *activation)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    run_product(cpu, cpu->isa->activate, (hm_product_job){rbm, .activation = activation},
+                activation->target, activation->rows);
+}
+
+static void project(hm_backend *backend, const hm_rbm *rbm, const hm_projection *projection)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    run_product(cpu, cpu->isa->project, (hm_product_job){rbm, .projection = projection},
+                projection->target, projection->rows);
+}
+
+static void gather(hm_backend *backend, const hm_gathering *job)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    const size_t lanes = (size_t)job->count * hm_lanes(job->order.batch);
+    const double row_work = UNIT_WORK + (double)job->stride * TALLY_WORK;
+    run(cpu, cpu->isa->gather, job, lanes, (double)lanes * HM_LANE * row_work);
+}
+
+static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
+{
+    (void)backend;
+    return sizeof(hm_line) * (hm_matrix_lines(rbm->stride[0], rbm->stride[1]) +
+                              hm_matrix_lines(rbm->stride[1], rbm->stride[0]));
+}
+
+static void quantize(hm_backend *backend, const hm_rbm *rbm)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    const hm_product_job job = {
+        rbm, .split = split_rows(cpu, rbm->units[HM_VISIBLE], HM_TILE, rbm->stride[HM_HIDDEN])};
+    run(cpu, cpu->isa->quantize, &job, task_count(job.split), weight_count(rbm) * WEIGHT_WORK);
+}
+
+/* ---- Learning ---- */
+
+/* Points the job's arrays into the scratch buffer, which grows as needed. */
+static void lay_out(cpu_backend *cpu, hm_learning_job *job)
+{
+    const uint32_t *stride = job->rbm->stride;
+    const uint32_t lanes = hm_lanes(job->step.rows[HM_POSITIVE]);
+    job->first_lane[HM_NEGATIVE] = job->merged ? lanes : (uint32_t)hm_round_up(lanes, 8);
+    const size_t height =
+        hm_round_up((size_t)job->first_lane[HM_NEGATIVE] * HM_LANE + job->step.rows[1], 64);
+    job->pitch = stride[HM_VISIBLE] + 8;
+
+    const size_t lines = hm_matrix_lines(height, stride[HM_HIDDEN]);
+    const size_t words = height / 64 * job->pitch;
+    const size_t size = lines * sizeof(hm_line) + (words + 2 * height + 2) * sizeof(int64_t) +
+                        (stride[0] + stride[1]) * sizeof(hm_correction);
+    if (size > cpu->scratch.size) {
+        hm_buffer_release(&cpu->base, &cpu->scratch);
+        cpu->scratch = hm_buffer_allocate(&cpu->base, size, "the statistics");
+    }
+    if (!cpu->scratch.handle)
+        return;
+    job->bytes = (hm_matrix){cpu->scratch.handle, height};
+    job->states = (uint64_t *)(job->bytes.lines + lines);
+    float *next = (float *)(job->states + words);
+    for (int side = 0; side < 2; side++) {
+        job->offsets[side] = next;
+        job->gradients[side] = next + stride[side];
+        next += 2 * (size_t)stride[side];
+    }
+    job->dots[0] = (int64_t *)next;
+    job->dots[1] = job->dots[0] + height;
+    job->norms = job->dots[1] + height;
+}
+
+static void run_learning(hm_backend *backend, hm_learning_job job)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    const hm_rbm *rbm = job.rbm;
+    job.merged = job.phases && job.update && hm_balanced(job.step);
+    lay_out(cpu, &job);
+    const uint32_t lanes = hm_lanes(job.step.rows[0]) + hm_lanes(job.step.rows[1]);
+    const uint32_t units = rbm->stride[HM_VISIBLE] + rbm->stride[HM_HIDDEN];
+    const double rows = (double)job.step.rows[0] + job.step.rows[1];
+    if (job.phases && job.step.centering)
+        run(cpu, cpu->isa->sum_rows, &job, lanes + 1, units * rows * TALLY_WORK);
+    run(cpu, cpu->isa->learn_units, &job, units / HM_TILE, units * (rows * TALLY_WORK + UNIT_WORK));
+
+    /* Longer chunks pay once a tile of bytes has outgrown the first-level cache. */
+    job.split = split_rows(cpu, rbm->units[HM_VISIBLE], rows > 256 ? HM_CHUNK : HM_TILE,
+                           rbm->stride[HM_HIDDEN]);
+    run(cpu, cpu->isa->learn_weights, &job, task_count(job.split),
+        weight_count(rbm) * (rows / 2 + WEIGHT_WORK));
+}
+
+static void tally(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                  const hm_statistics *statistics)
+{
+    run_learning(backend, (hm_learning_job){rbm, phases, .step = step, .statistics = statistics});
+}
+
+static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
+                   const hm_statistics *statistics)
+{
+    run_learning(backend,
+                 (hm_learning_job){rbm, .update = true, .step = step, .statistics = statistics});
+}
+
+static void learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                  const hm_statistics *statistics)
+{
+    run_learning(backend, (hm_learning_job){rbm, phases, .update = true, .step = step,
+                                            .statistics = statistics});
+}
+
+/* ---- The back end ---- */
+
+static uint32_t finish(hm_backend *backend)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    uint32_t events = 0;
+    for (uint32_t thread = 0; thread < cpu->threads; thread++) {
+        hm_workspace *workspace = cpu->workspaces[thread].handle;
+        if (workspace->events) {
+            events |= workspace->events;
+            workspace->events = 0;
+        }
+    }
+    return events;
+}
+
+static void close_backend(hm_backend *backend)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    hm_pool_free(cpu->pool);
+    hm_buffer_release(backend, &cpu->scratch);
+    for (uint32_t thread = 0; thread < cpu->threads; thread++)
+        hm_buffer_release(backend, &cpu->workspaces[thread]);
+    free(cpu);
+}
+
+double hm_cpu_seconds(const hm_isa *isa, uint32_t threads, hm_job job)
+{
+    const double weights = (double)job.visible * job.hidden;
+    const double row_work = weights + (job.visible + job.hidden) * (CELL_WORK / 2.);
+    const double helpers = fmax(1, fmin(threads, row_work * job.rows / THREAD_WORK));
+    /* An update passes over the weights once for about five products. */
+    const double passes = job.products / fmax(1, job.rows) / 5;
+    return (job.products * row_work + passes * weights * WEIGHT_WORK) / (isa->speed * helpers);
+}
+
+hm_status hm_cpu_open(const hm_isa *isa, uint32_t threads, hm_backend **backend)
+{
+    static const hm_backend_ops ops = {
+        HM_HOST_MEMORY_OPS, .finish = finish,     .close = close_backend, .quantize = quantize,
+        .gather = gather,   .activate = activate, .project = project,     .tally = tally,
+        .update = update,   .learn = learn,       .grid_size = grid_size,
+    };
+    *backend = NULL;
+    cpu_backend *cpu = hm_allocate(1, sizeof *cpu + threads * sizeof(hm_buffer), "the back end");
+    if (!cpu)
+        return HM_ERROR_MEMORY;
+    hm_backend *base = &cpu->base;
+    *base = (hm_backend){.ops = &ops, .device = "cpu", .kernel = isa->name};
+    cpu->isa = isa;
+    cpu->threads = threads;
+    base->status = hm_pool_create(threads, &cpu->pool);
+    for (uint32_t thread = 0; thread < threads; thread++)
+        cpu->workspaces[thread] =
+            hm_buffer_allocate(base, sizeof(hm_workspace), "a thread's workspace");
+    const hm_status status = base->status;
+    if (status == HM_OK)
+        *backend = base;
+    else
+        close_backend(base);
+    return status;
+}

@@ -1,0 +1,15 @@
+/* The kernels, compiled once for each instruction set. */
+#ifndef HM_BACKEND_CPU_KERNELS_ALL_H
+#define HM_BACKEND_CPU_KERNELS_ALL_H
+
+#include "activate.h"
+#include "gather.h"
+#include "project.h"
+#include "units.h"
+#include "weights.h"
+
+#define KERNELS                                                                                    \
+    .gather = gather, .activate = activate, .project = project, .quantize = quantize,              \
+    .sum_rows = sum_rows, .learn_units = learn_units, .learn_weights = learn_weights
+
+#endif

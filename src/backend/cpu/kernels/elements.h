@@ -1,0 +1,90 @@
+/* The functions of arithmetic.h on vectors: the same names less the prefix, and the same operations
+ * in the same order. */
+#ifndef HM_BACKEND_CPU_KERNELS_ELEMENTS_H
+#define HM_BACKEND_CPU_KERNELS_ELEMENTS_H
+
+#include "vector.h"
+
+typedef struct {
+    uints x, y, z, w;
+} generators;
+
+INLINE uints draw(generators *g)
+{
+    const uints t = g->x ^ (g->x << 11);
+    *g = (generators){g->y, g->z, g->w, (g->w ^ (g->w >> 19)) ^ (t ^ (t >> 8))};
+    return g->w;
+}
+
+INLINE floats uniform(uints drawn)
+{
+    return (floats)(drawn >> 9 | 0x3f800000U) - 0x1.fffffep-1F;
+}
+
+/* All ones for a 1. The high half of x * 65535 is x >> 16, less a borrow from the low half. */
+INLINE ints sample_level(uints level, uint32_t slot_key, uints column)
+{
+    uints x = slot_key + column * 0x9e3779b9U;
+    x = (x ^ x >> 16) * 0x85ebca6bU;
+    x = (x ^ x >> 13) * 0xc2b2ae35U;
+    x ^= x >> 16;
+    return (ints)(x >> 16) + (x << 16 < x) < (ints)level;
+}
+
+INLINE floats scale_by(floats x, floats rounded)
+{
+    return (floats)((uints)x + ((uints)rounded << 23));
+}
+
+INLINE floats reciprocal(floats x)
+{
+    floats r = (floats)(0x7ef311c7U - (uints)x);
+    UNROLLED (newton, 3)
+        r = fused(r, fused(-x, r, all(1)), r);
+    return r;
+}
+
+INLINE floats intercept(floats bias)
+{
+    return fused(bias, all(-HM_LOG2_E / 64), all(.5F));
+}
+
+INLINE floats odds_against(floats sum, floats slope, floats intercepts)
+{
+    const floats y = clamp(fused(sum, slope, intercepts), all(0), all(1));
+    const floats whole = fused(y, all(64), all(HM_ROUNDER - 32));
+    const floats f = fused(y, all(64), (HM_ROUNDER - 32) - whole);
+    const floats upper = fused(fused(all(HM_EXP2_C4), f, all(HM_EXP2_C3)), f, all(HM_EXP2_C2));
+    return scale_by(fused(fused(upper, f, all(HM_EXP2_C1)), f, all(1)), whole);
+}
+
+/* All ones for a 1. */
+INLINE uints fires(floats odds, floats uniforms)
+{
+    return (uints)(fused(uniforms, odds, uniforms) < 1.F);
+}
+
+INLINE uints probability_byte(floats odds, floats uniforms)
+{
+    const floats scaled = fused(reciprocal(1.F + odds), all(HM_BYTE_ONE), uniforms);
+    return (uints) __builtin_convertvector(clamp(scaled, all(0), all(HM_BYTE_ONE)), ints);
+}
+
+INLINE floats exponential(floats x)
+{
+    const floats t = clamp(x * HM_LOG2_E, all(-100), all(100));
+    const floats whole = t + HM_ROUNDER;
+    const floats f = t - (whole - HM_ROUNDER);
+    floats p = fused(all(.00132647273F), f, all(.00967151299F));
+    p = fused(p, f, all(.0555073358F));
+    p = fused(p, f, all(.240222424F));
+    p = fused(p, f, all(.693147004F));
+    return scale_by(fused(p, f, all(1)), whole);
+}
+
+INLINE floats sigmoid(floats x)
+{
+    return reciprocal(1.F + exponential(-x));
+}
+
+#endif

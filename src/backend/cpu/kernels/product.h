@@ -1,0 +1,264 @@
+/* Rows of bits times a tile: each row's sum of the lines that it selects. There are two ways.
+ *
+ * Lists   suit sparse or few rows. A row adds the line of each of its set bits.
+ * Tables  suit the rest ("four Russians"). The 16 sums of every 4 lines are worked out once, and a
+ *         row adds one of them for every 4 of its bits.
+ *
+ * Both add in 16 bits, wrapping freely, and recover the exact sum afterwards. */
+#ifndef HM_BACKEND_CPU_KERNELS_PRODUCT_H
+#define HM_BACKEND_CPU_KERNELS_PRODUCT_H
+
+#include "vector.h"
+
+typedef enum { OF_WEIGHTS, OF_BYTES } line_kind; /* bytes are between -255 and 255 */
+
+enum {
+    LIST_STEP = 4,   /* lists are filled up to a multiple of this */
+    LIST_RUN = 128,  /* bytes whose sum fits 16 bits */
+    TABLES = 64 / 4, /* for one word */
+};
+
+/* ---- Tasks ---- */
+
+typedef struct {
+    size_t first_row, rows, tile;
+    bool prepared; /* the workspace's last task had the same rows */
+} part;
+
+INLINE part begin_part(hm_split split, uint32_t task, hm_workspace *workspace)
+{
+    const size_t chunk = task / split.tiles;
+    const size_t first = chunk * split.chunk_rows;
+    const bool prepared = workspace->prepared == split.first_stamp + chunk;
+    workspace->prepared = split.first_stamp + chunk;
+    return (part){first, smaller(split.chunk_rows, split.rows - first), task % split.tiles,
+                  prepared};
+}
+
+/* How many of a tile's units are not padding. */
+INLINE size_t tile_units(const hm_rbm *rbm, int side, size_t tile)
+{
+    return smaller(HM_TILE, rbm->units[side] - tile * HM_TILE);
+}
+
+/* ---- Lists ---- */
+
+/* Writes in fours, so that the loop's length is easier to predict; the excess is overwritten. */
+INLINE uint32_t *list_word(uint64_t word, size_t first_line, uint32_t *list)
+{
+    uint32_t *const end = list + __builtin_popcountll(word);
+    for (; list < end; list += 4)
+        UNROLLED (i, 4) {
+            list[i] = (first_line + __builtin_ctzll(word | UINT64_C(1) << 63)) * sizeof(hm_line);
+            word &= word - 1;
+        }
+    return end;
+}
+
+/* Chooses the cheaper way, by the count of set bits. */
+static void prepare_selection(hm_selection *selection, hm_bits of, size_t height, line_kind kind)
+{
+    size_t count = 0;
+    for (size_t word = 0; word < of.words; word++)
+        for (size_t row = 0; row < of.rows; row++)
+            count += __builtin_popcountll(of.bits[word * of.pitch + row]);
+    const size_t by_tables = of.words * (TABLE_COST + (size_t)of.rows * LOOKUP_COST);
+    const size_t by_lists = count * (kind == OF_BYTES ? BYTE_LINE_COST : WEIGHT_LINE_COST);
+    selection->of = of;
+    selection->listed =
+        by_lists <= by_tables && count + (size_t)LIST_STEP * (of.rows + 1) <= HM_LIST_CAPACITY;
+    if (!selection->listed)
+        return;
+
+    uint32_t *end = selection->offsets;
+    for (size_t row = 0; row < of.rows; row++) {
+        for (size_t word = 0; word < of.words; word++)
+            end = list_word(of.bits[word * of.pitch + row], (of.first_word + word) * 64, end);
+        UNROLLED (i, LIST_STEP)
+            end[i] = height * sizeof(hm_line);
+        selection->starts[row + 1] = hm_round_up(end - selection->offsets, LIST_STEP);
+        end = selection->offsets + selection->starts[row + 1];
+    }
+}
+
+/* At most LIST_RUN lines. The sum of the weights' high bytes is exact, and what it leaves of the
+ * wrapped sum is that of their low bytes. */
+INLINE void add_run(const hm_line *tile, const uint32_t *list, const uint32_t *end, line_kind kind,
+                    bool first, ints *sums)
+{
+    ushorts wrapped[LINE_VECTORS] = {0};
+    shorts high[LINE_VECTORS] = {0};
+    for (; list < end; list += LIST_STEP)
+        UNROLLED (i, LIST_STEP) {
+            const shorts *line = (const shorts *)((const char *)tile + list[i]);
+            UNROLLED (v, LINE_VECTORS) {
+                wrapped[v] += (ushorts)line[v];
+                SETTLE(wrapped[v]);
+                if (kind == OF_WEIGHTS) {
+                    high[v] += line[v] >> 8;
+                    SETTLE(high[v]);
+                }
+            }
+        }
+    UNROLLED (v, LINE_VECTORS) {
+        const shorts low = (shorts)(wrapped[v] - ((ushorts)high[v] << 8));
+        const ints halves[2] = {low_shorts(low) + low_shorts(high[v]) * 256,
+                                high_shorts(low) + high_shorts(high[v]) * 256};
+        UNROLLED (i, 2)
+            sums[2 * v + i] = halves[i] + (sums[2 * v + i] & (first ? 0 : -1));
+    }
+}
+
+INLINE void add_list(const hm_selection *selection, size_t row, const hm_line *tile, line_kind kind,
+                     hm_sums sums)
+{
+    const uint32_t *list = selection->offsets + selection->starts[row];
+    const size_t count = selection->starts[row + 1] - selection->starts[row];
+    add_run(tile, list, list + smaller(count, LIST_RUN), kind, true, (ints *)sums);
+    for (size_t done = LIST_RUN; done < count; done += LIST_RUN)
+        add_run(tile, list + done, list + smaller(count, done + LIST_RUN), kind, false,
+                (ints *)sums);
+}
+
+/* ---- Tables ---- */
+
+/* Tables cover a strip: TABLE_VECTORS of each of one word's 64 lines. */
+typedef ushorts table[16][TABLE_VECTORS];
+
+typedef enum { WHOLE, LOW_BYTES, HIGH_BYTES } plane;
+
+/* In each column, any sum of the lines is between -depth and their magnitudes' sum less depth. So
+ * 16 bits tell it if the magnitudes' sum is below 65535, which this returns. */
+INLINE bool fill_tables(const hm_line *lines, size_t strip, plane which, table *tables,
+                        ushorts depth[TABLE_VECTORS])
+{
+    ints overflow = {0};
+    UNROLLED (v, TABLE_VECTORS) {
+        ushorts magnitude = {0};
+        depth[v] = (ushorts){0};
+        for (size_t t = 0; t < TABLES; t++) {
+            ushorts entries[16] = {0};
+            UNROLLED (bit, 4) {
+                shorts x = ((const shorts *)&lines[4 * t + bit])[strip + v];
+                if (which == LOW_BYTES)
+                    x &= 255;
+                if (which == HIGH_BYTES)
+                    x >>= 8;
+                magnitude = add_magnitude(magnitude, x);
+                depth[v] -= (ushorts)(x & x >> 15);
+                UNROLLED (i, 1U << bit)
+                    entries[i | 1U << bit] = entries[i] + (ushorts)x;
+            }
+            UNROLLED (i, 16)
+                tables[t][i][v] = entries[i];
+        }
+        overflow |= (ints)(magnitude == UINT16_MAX);
+    }
+    return !any(overflow);
+}
+
+INLINE void look_up(const uint64_t *words, size_t rows, const table *tables,
+                    const ushorts depth[TABLE_VECTORS], size_t strip, int shift, hm_sums *sums)
+{
+    for (size_t row = 0; row < rows; row++) {
+        const uint64_t word = words[row];
+        ushorts raised[TABLE_VECTORS];
+        UNROLLED (v, TABLE_VECTORS)
+            raised[v] = depth[v];
+        UNROLLED (t, TABLES) {
+            /* One rotation and one mask give the entry's offset. */
+            const unsigned turn = (4 * t - __builtin_ctz(sizeof tables[0][0])) % 64;
+            const size_t offset = (word >> turn | word << -turn % 64) & 15 * sizeof tables[0][0];
+            const ushorts *entry = (const ushorts *)((const char *)tables[t] + offset);
+            UNROLLED (v, TABLE_VECTORS) {
+                raised[v] += entry[v];
+                SETTLE(raised[v]);
+            }
+        }
+        uints *out = (uints *)sums[row] + 2 * strip;
+        UNROLLED (v, TABLE_VECTORS) {
+            out[2 * v] += (((uints)raised[v] & 0xffff) - ((uints)depth[v] & 0xffff)) << shift;
+            out[2 * v + 1] += (((uints)raised[v] >> 16) - ((uints)depth[v] >> 16)) << shift;
+        }
+    }
+}
+
+static void add_tables(hm_bits of, const hm_line *tile, size_t columns, table *tables,
+                       hm_sums *sums)
+{
+    memset(sums, 0, of.rows * sizeof *sums);
+    for (size_t strip = 0; strip * 2 * WIDTH < columns; strip += TABLE_VECTORS)
+        for (size_t word = 0; word < of.words; word++) {
+            const hm_line *lines = tile + (of.first_word + word) * 64;
+            const uint64_t *words = of.bits + word * of.pitch;
+            ushorts depth[TABLE_VECTORS];
+            if (fill_tables(lines, strip, WHOLE, tables, depth)) {
+                look_up(words, of.rows, (const table *)tables, depth, strip, 0, sums);
+                continue;
+            }
+            for (plane which = LOW_BYTES; which <= HIGH_BYTES; which++) {
+                fill_tables(lines, strip, which, tables, depth);
+                look_up(words, of.rows, (const table *)tables, depth, strip,
+                        which == HIGH_BYTES ? 8 : 0, sums);
+            }
+        }
+}
+
+/* ---- Products ---- */
+
+/* The tile has only zeros beyond its first `columns`. */
+INLINE void multiply(const hm_selection *selection, const hm_line *tile, size_t columns,
+                     line_kind kind, hm_workspace *workspace, hm_sums *sums)
+{
+    _Static_assert(TABLES * sizeof(table) <= sizeof workspace->table, "the tables must fit");
+    if (!selection->listed)
+        add_tables(selection->of, tile, columns, (table *)workspace->table, sums);
+    else
+        for (size_t row = 0; row < selection->of.rows; row++)
+            add_list(selection, row, tile, kind, sums[row]);
+}
+
+/* Writes the workspace's bits: `words` words of each of the part's rows. */
+typedef void bit_source(const hm_product_job *job, part own, size_t first_word, size_t words,
+                        hm_workspace *workspace);
+
+INLINE bool is_long(const hm_rbm *rbm, int target)
+{
+    return rbm->stride[!target] > HM_SPAN;
+}
+
+/* Leaves the inputs of a part's units in the workspace: in its first sums unless they are long,
+ * and in its totals if they are long or `totals` asks for it. */
+static void sum_weights(const hm_product_job *job, int target, part own, bit_source *source,
+                        bool totals, hm_workspace *workspace)
+{
+    const hm_matrix grid = hm_grid(job->rbm, target);
+    const bool long_sums = is_long(job->rbm, target);
+    hm_selection *selection = workspace->selections;
+    hm_sums *sums = workspace->sums[0];
+    for (size_t first = 0; first < grid.height; first += HM_SPAN) {
+        if (long_sums || !own.prepared) {
+            const hm_bits bits = {workspace->bits[0], HM_BIT_PITCH, own.rows, first / 64,
+                                  smaller(HM_SPAN, grid.height - first) / 64};
+            source(job, own, bits.first_word, bits.words, workspace);
+            prepare_selection(selection, bits, grid.height, OF_WEIGHTS);
+        }
+        multiply(selection, hm_tile(grid, own.tile), tile_units(job->rbm, target, own.tile),
+                 OF_WEIGHTS, workspace, sums);
+        for (size_t row = 0; (long_sums || totals) && row < own.rows; row++)
+            for (size_t i = 0; i < HM_TILE; i++)
+                workspace->totals[row][i] = (first ? workspace->totals[row][i] : 0) + sums[row][i];
+    }
+}
+
+/* Rounds totals, which are below 2^51, by way of a double that holds them exactly. Few instruction
+ * sets convert 64-bit integers in vectors. */
+INLINE floats totals_to_floats(const int64_t *totals)
+{
+    typedef int64_t longs __attribute__((vector_size(2 * VECTOR_BYTES), aligned(8), may_alias));
+    typedef double doubles __attribute__((vector_size(2 * VECTOR_BYTES)));
+    return __builtin_convertvector(
+        (doubles)(*(const longs *)totals + 0x4338000000000000) - 0x1.8p52, floats);
+}
+
+#endif

@@ -1,0 +1,132 @@
+/* What cpu.c, which cuts operations into tasks, shares with the kernels, which run them.
+ *
+ * Every product has a matrix of bits on its left and one of int16 on its right. The right one is
+ * stored in tiles of 64 columns, and one row of a tile is a line. A task multiplies a chunk of
+ * rows of bits by one tile, and uses the sums while they are in the cache. */
+#ifndef HM_BACKEND_CPU_TASKS_H
+#define HM_BACKEND_CPU_TASKS_H
+
+#include "backend/cpu/cpu.h"
+
+enum {
+    HM_TILE = HM_PADDING,
+    HM_CHUNK = 128,              /* the most rows in a task */
+    HM_SPAN = 1 << 16,           /* the most weights whose sum fits 32 bits */
+    HM_LIST_CAPACITY = 1 << 19,  /* set bits in a chunk */
+    HM_SUM_PITCH = HM_TILE + 16, /* pitches are not powers of two, to use all sets of the cache */
+    HM_BIT_PITCH = HM_CHUNK + 8,
+};
+
+/* The order of the columns within a line is the instruction set's own: see `pack`. */
+typedef struct {
+    _Alignas(64) int16_t columns[HM_TILE];
+} hm_line;
+
+/* [tiles][height + 1] lines. A tile's last line is 0, for lists to be filled up with. */
+typedef struct {
+    hm_line *lines;
+    size_t height; /* a multiple of 64 */
+} hm_matrix;
+
+static inline hm_line *hm_tile(hm_matrix matrix, size_t tile)
+{
+    return matrix.lines + tile * (matrix.height + 1);
+}
+
+static inline size_t hm_matrix_lines(size_t height, size_t width)
+{
+    return width / HM_TILE * (height + 1);
+}
+
+/* The grid holds the weights twice, with either side's units as the columns. */
+static inline hm_matrix hm_grid(const hm_rbm *rbm, int target)
+{
+    const size_t first = hm_matrix_lines(rbm->stride[HM_HIDDEN], rbm->stride[HM_VISIBLE]);
+    return (hm_matrix){(hm_line *)rbm->grid.handle + (target == HM_HIDDEN ? first : 0),
+                       rbm->stride[!target]};
+}
+
+/* A chunk of rows of bits. Bit i of word w selects line 64 (first_word + w) + i. */
+typedef struct {
+    const uint64_t *bits; /* [words][pitch], of which `rows` count */
+    size_t pitch;
+    uint32_t rows, first_word, words;
+} hm_bits;
+
+/* The same, ready to multiply by. */
+typedef struct {
+    hm_bits of;
+    bool listed;
+    uint32_t starts[HM_CHUNK + 1];      /* of each row's list */
+    uint32_t offsets[HM_LIST_CAPACITY]; /* of the selected lines in a tile, in bytes */
+} hm_selection;
+
+typedef int32_t hm_sums[HM_SUM_PITCH]; /* of one row and one tile */
+
+/* A thread's own memory. Most jobs touch only a little of it. */
+typedef struct {
+    _Alignas(64) hm_sums sums[2][HM_CHUNK];
+    int64_t totals[HM_CHUNK][HM_TILE]; /* where 32 bits are too few */
+    hm_line table[256];
+    uint64_t bits[HM_SPAN / 64][HM_BIT_PITCH];
+    uint64_t prepared; /* the stamp of the chunk that the rest belongs to */
+    uint32_t depth;    /* of the chunk's levels */
+    uint32_t events;
+    hm_selection selections[2];
+} hm_workspace;
+
+/* Task i is tile i % tiles of chunk i / tiles, so a thread mostly keeps its chunk. */
+typedef struct {
+    uint32_t rows, chunk_rows, tiles;
+    uint64_t first_stamp; /* no two chunks in a back end's life have the same */
+} hm_split;
+
+/* ---- The jobs ---- */
+
+typedef struct {
+    const hm_rbm *rbm;
+    hm_split split;
+    const hm_activation *activation; /* one of */
+    const hm_projection *projection; /* these two */
+} hm_product_job;
+
+/* The pairs are a product too: a visible unit's states in all rows select lines of probability
+ * bytes. Both phases' lanes follow each other in these two matrices. */
+typedef struct {
+    const hm_rbm *rbm;
+    const hm_phase *phases; /* NULL to take the statistics as they are */
+    bool update;
+    hm_step step;
+    const hm_statistics *statistics;
+    hm_split split;
+
+    bool merged;            /* the chains' bytes are negated, and one product has both phases */
+    uint32_t first_lane[2]; /* by phase */
+    uint64_t *states;       /* [words][pitch] */
+    size_t pitch;
+    hm_matrix bytes;
+
+    /* For centering, by the side that uses them. */
+    int64_t *dots[2]; /* [lane][8] */
+    int64_t *norms;
+    float *offsets[2], *gradients[2]; /* the hm_correction of each unit */
+} hm_learning_job;
+
+typedef void hm_kernel_task(const void *job, uint32_t task, hm_workspace *workspace);
+
+struct hm_isa {
+    const char *name;
+    double speed; /* weights times rows a second, for forecasts: one core, typical data */
+
+    hm_kernel_task *gather;   /* hm_gathering; a task is a lane */
+    hm_kernel_task *activate; /* hm_product_job */
+    hm_kernel_task *project;
+    hm_kernel_task *quantize;
+    hm_kernel_task *sum_rows;      /* hm_learning_job; a task is a lane, or lastly the norms */
+    hm_kernel_task *learn_units;   /* a task is a tile of units: the visible, then the hidden */
+    hm_kernel_task *learn_weights; /* rows are visible units */
+};
+
+extern const hm_isa hm_isa_portable, hm_isa_avx2, hm_isa_avx512, hm_isa_neon;
+
+#endif
