@@ -52,30 +52,48 @@ HM_INLINE ulong describe_slice(local const void *start)
 #define EIGHT_SUMS(c, i)                                                                           \
     "+r"(c[i]), "+r"(c[i + 1]), "+r"(c[i + 2]), "+r"(c[i + 3]), "+r"(c[i + 4]), "+r"(c[i + 5]),    \
         "+r"(c[i + 6]), "+r"(c[i + 7])
-#define ALL_SUMS(c)                                                                                \
-    EIGHT_SUMS(c, 0), EIGHT_SUMS(c, 8), EIGHT_SUMS(c, 16), EIGHT_SUMS(c, 24), EIGHT_SUMS(c, 32),   \
-        EIGHT_SUMS(c, 40), EIGHT_SUMS(c, 48), EIGHT_SUMS(c, 56)
+#define SUMS(c, i)                                                                                 \
+    EIGHT_SUMS(c, i), EIGHT_SUMS(c, i + 8), EIGHT_SUMS(c, i + 16), EIGHT_SUMS(c, i + 24)
+#define FACTORS(a, b) "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(describe_slice(b))
+#define FIRST_SUMS                                                                                 \
+    "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"                                       \
+    "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 
-/* Four warps multiply together and in the background: start, multiply, commit, wait. */
+/* Four warps multiply together and in the background: start, multiply, commit, wait. Each A must be
+ * ready before the start, which `settle` sees to. */
 
-HM_INLINE void start_products(int c[64])
+HM_INLINE void settle(uint4 *a)
 {
-    __asm__ volatile(SM_90A "wgmma.fence.sync.aligned;" : ALL_SUMS(c)::"memory");
+    uint words[4] = {a->x, a->y, a->z, a->w};
+    __asm__ volatile("" : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3]));
+    *a = (uint4)(words[0], words[1], words[2], words[3]);
 }
 
-/* C (64 x 128) += A (64 x 32) * B (32 x 128). A warp has 16 rows of A and of C, each 8 columns laid
- * out as for an mma. */
-HM_INLINE void multiply_128(int c[64], uint4 a, local const void *b)
+HM_INLINE void start_products(int *c, const int columns)
 {
-    __asm__ volatile(SM_90A "wgmma.mma_async.sync.aligned.m64n128k32.s32.u8.s8 {"
-                            "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
-                            "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,"
-                            "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
-                            "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
-                            "},{%64,%65,%66,%67},%68,1;"
-                     : ALL_SUMS(c)
-                     : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(describe_slice(b))
-                     : "memory");
+    UNROLLED_BELOW (i, columns / 64, 2)
+        __asm__ volatile("" : SUMS(c, 32 * i));
+    __asm__ volatile(SM_90A "wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+/* C (64 x columns) += A (64 x 32) * B (32 x columns), for 64 or 128 columns. A warp has 16 rows of
+ * A and of C, each 8 columns laid out as for an mma. */
+HM_INLINE void multiply_slice(int *c, const int columns, uint4 a, local const void *b)
+{
+    if (columns == 64)
+        __asm__ volatile(SM_90A "wgmma.mma_async.sync.aligned.m64n64k32.s32.u8.s8 {" FIRST_SUMS
+                                "},{%32,%33,%34,%35},%36,1;"
+                         : SUMS(c, 0)
+                         : FACTORS(a, b)
+                         : "memory");
+    else
+        __asm__ volatile(SM_90A "wgmma.mma_async.sync.aligned.m64n128k32.s32.u8.s8 {" FIRST_SUMS ","
+                                "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
+                                "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+                                "},{%64,%65,%66,%67},%68,1;"
+                         : SUMS(c, 0), SUMS(c, 32)
+                         : FACTORS(a, b)
+                         : "memory");
 }
 
 HM_INLINE void commit_products(void)
@@ -83,7 +101,15 @@ HM_INLINE void commit_products(void)
     __asm__ volatile(SM_90A "wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-HM_INLINE void wait_for_products(int c[64])
+HM_INLINE void wait_for_products(int *c, const int columns)
 {
-    __asm__ volatile(SM_90A "wgmma.wait_group.sync.aligned 0;" : ALL_SUMS(c)::"memory");
+    __asm__ volatile(SM_90A "wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    UNROLLED_BELOW (i, columns / 64, 2)
+        __asm__ volatile("" : SUMS(c, 32 * i));
+}
+
+/* Makes a thread's own stores to local memory visible to wgmma. */
+HM_INLINE void publish_stores(void)
+{
+    __asm__ volatile(SM_90A "fence.proxy.async;" ::: "memory");
 }

@@ -67,14 +67,16 @@ HM_INLINE void sum_inputs(int sums[64], local group_memory *memory, global const
         }
         load_states(words, states, stage + 1, inputs);
         wait_for_phase(&memory->full[slot], stage / STAGES);
-        start_products(sums);
         UNROLLED (i, 4)
-            multiply_128(sums, a[i],
-                         memory->ring[slot] + i / 2 * SQUARE_BYTES + in_square(0, i % 2 * 32));
+            settle(&a[i]);
+        start_products(sums, 128);
+        UNROLLED (i, 4)
+            multiply_slice(sums, 128, a[i],
+                           memory->ring[slot] + i / 2 * SQUARE_BYTES + in_square(0, i % 2 * 32));
         commit_products();
         if (WARP == 0)
             fetch(memory, planes, inputs, stage + STAGES - LAG);
-        wait_for_products(sums);
+        wait_for_products(sums, 128);
         if (THREAD == 0)
             arrive(&memory->empty[slot]);
     }

@@ -79,6 +79,21 @@ HM_INLINE uint2 load_shared_pair(global const void *address)
     return (uint2)(x, y);
 }
 
+HM_INLINE uint4 load_shared_four(global const uint4 *address)
+{
+    uint words[4];
+    __asm__ volatile("ld.relaxed.gpu.global.v4.u32 {%0,%1,%2,%3},[%4];"
+                     : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                     : "l"(address)
+                     : "memory");
+    return (uint4)(words[0], words[1], words[2], words[3]);
+}
+
+HM_INLINE void store_shared_word(global uint *address, uint value)
+{
+    __asm__ volatile("st.relaxed.gpu.global.u32 [%0],%1;" ::"l"(address), "r"(value) : "memory");
+}
+
 HM_INLINE void store_shared_byte(global uchar *address, uint value)
 {
     __asm__ volatile("st.relaxed.gpu.global.u8 [%0],%1;" ::"l"(address), "r"(value) : "memory");

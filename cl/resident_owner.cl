@@ -1,21 +1,12 @@
-/* An owner of the resident kernel: its sizes, its memory, and how it waits. See resident.cl.
- *
- * Functions take the owner's `side` as a constant, so these sizes are constants too. */
+/* An owner of the resident kernel: its sizes, its memory, and how it waits. See resident.cl. */
 
-#define CEIL_DIV(count, group) (((count) + (group)-1) / (group))
-#define LARGER(a, b) ((a) > (b) ? (a) : (b))
-
-#define UNITS(side) ((side) == HM_HIDDEN ? H_UNITS : V_UNITS)
 #define TILES(side) ((side) == HM_HIDDEN ? H_TILES : V_TILES) /* of one owner */
-#define STRIDE(side) (CEIL_DIV(UNITS(side), 64) * 64)
 #define OWNERS(side) CEIL_DIV(UNITS(side), 8 * TILES(side))
-#define SLICES(side) CEIL_DIV(UNITS(!(side)), 32) /* of 32 inputs, one mma deep */
 #define LANES(phase) ((phase) == HM_POSITIVE ? DATA_LANES : CHAIN_LANES)
 #define BLOCKS(phase) CEIL_DIV(LANES(phase), 4)
 
 #define MOST_TILES LARGER(V_TILES, H_TILES)
 #define MOST_LANES LARGER(DATA_LANES, CHAIN_LANES)
-#define MOST_SLICES LARGER(SLICES(HM_VISIBLE), SLICES(HM_HIDDEN))
 #define MOST_PATCHES LARGER(V_TILES *SLICES(HM_VISIBLE), H_TILES *SLICES(HM_HIDDEN))
 
 /* Four warps, one on each scheduler, sample a block together. */
@@ -64,19 +55,6 @@ HM_INLINE uint patch_of(const int side, uint tile, uint slice)
     return tile * SLICES(side) + slice;
 }
 
-/* Counts a poll. A warp that runs out of patience, or sees that another has, never waits again:
- * the launch then ends soon, and the host discards its work. */
-HM_INLINE bool keep_waiting(owner *o, uint *polls)
-{
-    ++*polls;
-    if (*polls < o->run.patience &&
-        (*polls % 1024 || !any_in_warp(load_acquire(o->events) & HM_TIMED_OUT)))
-        return true;
-    atomic_or(o->events, HM_TIMED_OUT);
-    o->run.patience = 0;
-    return false;
-}
-
 /* A side's values for the statistics: cells of states, or of probabilities. Updates take turns
  * between two copies, as one side may be an update ahead of the other. */
 HM_INLINE global uchar *values_of(const int side, const owner *o, uint update, int phase)
@@ -102,7 +80,7 @@ HM_INLINE void meet(const int side, owner *o, uint update, const int awaited, co
     if (awaited != NO_COUNTER && WARP == CREW - 1) {
         uint polls = 0;
         while (any_in_warp(load_acquire(counters + 32 * awaited) < (update + 1) * OWNERS(!side)) &&
-               keep_waiting(o, &polls)) {
+               keep_waiting(&polls, &o->run.patience, o->events)) {
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);

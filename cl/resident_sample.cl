@@ -13,35 +13,29 @@
 #define SHARE(side) CEIL_DIV(SLICES(side), CREW)
 #define MOST_SHARE CEIL_DIV(MOST_SLICES, CREW)
 #define MEMBER (WARP % CREW)
-#ifndef COPIES
-#define COPIES 1
-#endif
 
 HM_INLINE bool has_slice(const int side, const int i)
 {
     return CREW * (i + 1) <= SLICES(side) || CREW * i + MEMBER < SLICES(side);
 }
 
-HM_INLINE global uchar *mailbox(const int side, const owner *o, uint copy, uint block, uint tile)
+HM_INLINE global uchar *mailbox(const int side, const owner *o, uint block, uint tile)
 {
-    return o->area + o->run.mailbox[side] +
-           ((block * COPIES + copy) * MAILBOX_TILES(side) + tile) * 64;
+    return o->area + o->run.mailbox[side] + (block * MAILBOX_TILES(side) + tile) * 64;
 }
 
 HM_INLINE void send_cell(const int side, const owner *o, uint block, uint tile, uint states)
 {
-    UNROLLED (copy, COPIES) {
-        global uchar *slot = mailbox(side, o, copy, block, o->first_unit / 8 + tile) + 8 * Q + G;
-        store_shared_byte(slot, (states & 0x55) | o->sent);
-        store_shared_byte(slot + 32, (states >> 1 & 0x55) | o->sent);
-    }
+
+    global uchar *slot = mailbox(side, o, block, o->first_unit / 8 + tile) + 8 * Q + G;
+    store_shared_byte(slot, (states & 0x55) | o->sent);
+    store_shared_byte(slot + 32, (states >> 1 & 0x55) | o->sent);
 }
 
 HM_INLINE void receive_slices(const int side, owner *o, uint block, uint2 states[MOST_SHARE])
 {
     const uint last = CEIL_DIV(UNITS(!side), 8) - 1; /* tiles beyond it meet only weights of 0 */
-    global const uchar *slot =
-        mailbox(!side, o, get_group_id(0) % COPIES, block, 0) + G % 2 * 32 + G / 2 * 8;
+    global const uchar *slot = mailbox(!side, o, block, 0) + G % 2 * 32 + G / 2 * 8;
     uint polls = 0;
     uint stale;
     do {
@@ -50,7 +44,7 @@ HM_INLINE void receive_slices(const int side, owner *o, uint block, uint2 states
         stale = 0;
         UNROLLED_BELOW (i, SHARE(side), MOST_SHARE)
             stale |= (states[i].x ^ o->received) | (states[i].y ^ o->received);
-    } while (any_in_warp(stale & TAGS) && keep_waiting(o, &polls));
+    } while (any_in_warp(stale & TAGS) && keep_waiting(&polls, &o->run.patience, o->events));
 }
 
 HM_INLINE void read_slices(const int side, global const uchar *batch, uint block,
@@ -66,7 +60,7 @@ HM_INLINE void read_slices(const int side, global const uchar *batch, uint block
 typedef struct {
     uint rows;
     global const uchar *batch; /* the positive phase's input */
-    bool send, stagger;
+    bool send;
     global uchar *values, *states; /* outputs, or null */
 } sampling;
 
@@ -87,15 +81,6 @@ HM_INLINE void add_share(const int side, const int phase, owner *o, const sampli
     else
         receive_slices(side, o, block, states);
 
-#ifdef STAG
-    if (job->stagger) {
-        uint a, b;
-        __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(a)::"memory");
-        do
-            __asm__ volatile("nanosleep.u32 20; mov.u32 %0,%%clock;" : "=r"(b)::"memory");
-        while (b - a < STAG * (WARP / CREW));
-    }
-#endif
     UNROLLED_BELOW (i, SHARE(side), MOST_SHARE) {
         const uint slice = min(CREW * i + MEMBER, (uint)SLICES(side) - 1);
         UNROLLED_BELOW (t, TILES(side), MOST_TILES)
@@ -155,15 +140,6 @@ HM_INLINE void sample_units(const int side, const int phase, owner *o, const sam
         sync_warps(1 + WARP / CREW, CREW);
         if (tile < TILES(side))
             sample_tile(side, phase, o, job, block, tile, uniforms);
-#ifdef NAP
-        if (phase == HM_NEGATIVE && !job->values && BLOCKS(phase) <= CREWS) {
-            uint a, b;
-            __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(a)::"memory");
-            do
-                __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(b)::"memory");
-            while (b - a < NAP);
-        }
-#endif
         sync_warp();
         o->turn ^= 1;
     }

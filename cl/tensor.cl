@@ -90,3 +90,16 @@ HM_INLINE void activate_shares(hm_product p, uint lane, uint unit, local const i
     }
     activate_cell(p, lane, unit, exact, rounded, ACTIVATION_ARGUMENTS);
 }
+
+/* For kernels whose work-groups wait for each other: counts a poll. A warp that runs out of
+ * patience, or sees that another has, never waits again. The launch then ends soon, and its work is
+ * redone. */
+HM_INLINE bool keep_waiting(uint *polls, uint *patience, global uint *events)
+{
+    ++*polls;
+    if (*polls < *patience && (*polls % 1024 || !any_in_warp(load_acquire(events) & HM_TIMED_OUT)))
+        return true;
+    atomic_or(events, HM_TIMED_OUT);
+    *patience = 0;
+    return false;
+}

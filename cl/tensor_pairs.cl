@@ -119,11 +119,11 @@ HM_INLINE void write_planes(local const matrices *from, hm_learning l, uint v, u
 
 #define AT(i, c) (corner + (size_t)(i) * (l.stride[HM_HIDDEN] / 4) + 4 * (c))
 
-kernel GROUP_OF(ITEMS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
-                                         global const hm_correction *restrict corrections,
-                                         global float4 *restrict weights,
-                                         global float4 *restrict velocities,
-                                         global uchar *restrict planes, global uint *events)
+/* With a required group size, the compiler would ignore the host's cap on registers. */
+kernel void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
+                         global const hm_correction *restrict corrections,
+                         global float4 *restrict weights, global float4 *restrict velocities,
+                         global uchar *restrict planes, global uint *events)
 {
     local group_memory memory;
     const uint across = l.stride[HM_HIDDEN] / SQUARE;
@@ -134,15 +134,6 @@ kernel GROUP_OF(ITEMS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global
     const bool inside = v < l.stride[HM_VISIBLE];
     const size_t corner = ((size_t)(v + 8 * G) * l.stride[HM_HIDDEN] + h) / 4 + Q;
 
-#ifdef STAGGER
-    if (WORK && get_group_id(0) / 132 == 1) {
-        uint a, b;
-        __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(a)::"memory");
-        do {
-            __asm__ volatile("nanosleep.u32 200; mov.u32 %0,%%clock;" : "=r"(b)::"memory");
-        } while (b - a < STAGGER * phase_lanes(l.step, 0));
-    }
-#endif
     /* The update's one sum is negative first, and then its opposite plus positive. */
     pair_sums sums = {0};
     const uint turn = WORK ? stages_of(l, HM_NEGATIVE) : 0;
@@ -152,12 +143,10 @@ kernel GROUP_OF(ITEMS) void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global
         fetch(memory.ring, l, first_v, first_h, index, PHASE_ARGUMENTS);
 #pragma unroll 1
     for (uint index = 0; index < end; index++) {
-#ifndef NO_PREFETCH
         if (WORK & HM_UPDATE && inside && index == max(end, 4U) - 4) {
             UNROLLED (i, 4)
                 prefetch_l2((Q < 2 ? weights : velocities) + AT(Q % 2 * 4 + i, 0));
         }
-#endif
         WAIT_FOR_COPIES(STAGES - 2);
         barrier(CLK_LOCAL_MEM_FENCE);
         fetch(memory.ring, l, first_v, first_h, index + STAGES - 1, PHASE_ARGUMENTS);

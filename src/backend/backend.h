@@ -66,6 +66,13 @@ typedef struct {
     hm_buffer sums;     /* optional: int64 [lane][stride][8], the inputs in grid steps */
 } hm_activation;
 
+/* Whole Gibbs sweeps, each an activation of the visible side and then of the hidden side. */
+typedef struct {
+    uint32_t rows, sweeps;
+    const hm_units *start; /* hidden states; may be the chain's own */
+    const hm_units *chain; /* by side */
+} hm_sweeping;
+
 /* Multiplies rows of levels by the grid. Outputs are [rows][units], without padding. */
 typedef struct {
     int target;
@@ -120,8 +127,8 @@ typedef struct {
     void (*copy)(hm_backend *, hm_buffer to, hm_buffer from);
 
     /* Waits for all operations. Returns and clears their events: HM_OUTGROWN if a weight left the
-     * grid, which is then undefined until the next `quantize`; HM_TIMED_OUT if `train` gave up
-     * and left everything that it writes undefined. */
+     * grid, which is then undefined until the next `quantize`; HM_TIMED_OUT if `sweep` or `train`
+     * gave up and left all that it writes undefined; from then on they decline. */
     uint32_t (*finish)(hm_backend *);
     void (*close)(hm_backend *);
 
@@ -136,6 +143,9 @@ typedef struct {
     size_t (*grid_size)(hm_backend *, const hm_rbm *);
     /* Optional: `tally` and `update` in one pass, which never stores the pairs. */
     void (*learn)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
+    /* Optional: many sweeps at once, or false if they do not suit. It need not leave the visible
+     * states. */
+    bool (*sweep)(hm_backend *, const hm_rbm *, const hm_sweeping *);
     /* Optional: a whole run at once, or false if it does not suit. Of the units it need only
      * leave the generators and the chains' hidden states. */
     bool (*train)(hm_backend *, const hm_run *);

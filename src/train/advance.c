@@ -71,16 +71,12 @@ static hm_status try_run(hm_trainer *trainer, uint32_t count)
     if (backend->queued)
         copy_state(trainer, false);
     hm_trainer_prepare(trainer, count);
-    if (!trainer->fused || !backend->ops->train(backend, &trainer->run))
+    if (!backend->ops->train || !backend->ops->train(backend, &trainer->run))
         for (uint32_t i = 0; i < count; i++)
             hm_contrastive_divergence(backend, &trainer->run, i, &trainer->statistics);
     uint32_t events = 0;
     HM_TRY(hm_finish(backend, &events));
 
-    if (events & HM_TIMED_OUT) {
-        hm_note("%s is busy or shared, so training goes on by separate launches", backend->device);
-        trainer->fused = false;
-    }
     if (events & HM_TIMED_OUT || (events & HM_OUTGROWN && count > 1)) {
         copy_state(trainer, true);
         trainer->run_length = 1;

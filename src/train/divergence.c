@@ -8,6 +8,18 @@ static void sample(hm_backend *backend, const hm_rbm *rbm, int target, uint32_t 
     backend->ops->activate(backend, rbm, &job);
 }
 
+void hm_gibbs_sweeps(hm_backend *backend, const hm_rbm *rbm, const hm_sweeping *job)
+{
+    if (job->sweeps > 1 && backend->ops->sweep && backend->ops->sweep(backend, rbm, job))
+        return;
+    const hm_units *visible = &job->chain[HM_VISIBLE];
+    const hm_units *hidden = &job->chain[HM_HIDDEN];
+    for (uint32_t sweep = 0; sweep < job->sweeps; sweep++) {
+        sample(backend, rbm, HM_VISIBLE, job->rows, sweep ? hidden : job->start, visible, false);
+        sample(backend, rbm, HM_HIDDEN, job->rows, visible, hidden, false);
+    }
+}
+
 void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t index,
                                const hm_statistics *statistics)
 {
@@ -21,12 +33,11 @@ void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t 
     sample(backend, rbm, HM_HIDDEN, step.rows[HM_POSITIVE], &batch, &run->data_hidden, true);
 
     /* Negative phase: k Gibbs sweeps, from the data (CD) or from where the chains stopped (PCD). */
+    const uint32_t chains = step.rows[HM_NEGATIVE];
     const hm_units *start = run->persistent ? hidden : &run->data_hidden;
-    for (uint32_t sweep = 1; sweep <= run->k; sweep++) {
-        const uint32_t chains = step.rows[HM_NEGATIVE];
-        sample(backend, rbm, HM_VISIBLE, chains, sweep == 1 ? start : hidden, visible, false);
-        sample(backend, rbm, HM_HIDDEN, chains, visible, hidden, sweep == run->k);
-    }
+    hm_gibbs_sweeps(backend, rbm, &(hm_sweeping){chains, run->k - 1, start, run->chain});
+    sample(backend, rbm, HM_VISIBLE, chains, run->k > 1 ? hidden : start, visible, false);
+    sample(backend, rbm, HM_HIDDEN, chains, visible, hidden, true);
 
     /* The gradient is <v h'> over the data less <v h'> over the chains. */
     const hm_phase phases[2] = {{&batch, &run->data_hidden}, {visible, hidden}};

@@ -4,6 +4,9 @@
 
 #include "backend/backend.h"
 
+/* Leaves the chain's hidden states and both sides' generators. It may time out: see `finish`. */
+void hm_gibbs_sweeps(hm_backend *backend, const hm_rbm *rbm, const hm_sweeping *job);
+
 /* Makes update `index` of a run from the back end's primitives. */
 void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t index,
                                const hm_statistics *statistics);

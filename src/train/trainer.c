@@ -96,10 +96,8 @@ static void create_chains(hm_trainer *trainer)
 hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_data *data,
                           const hm_options *options)
 {
-    *trainer = (hm_trainer){.backend = backend,
-                            .options = resolve_options(data, options),
-                            .run_length = 1,
-                            .fused = backend->ops->train != NULL};
+    *trainer = (hm_trainer){
+        .backend = backend, .options = resolve_options(data, options), .run_length = 1};
     HM_TRY(hm_start_rbm(backend, data, &trainer->options, &trainer->rbm));
     create_batches(trainer, data);
     create_chains(trainer);

@@ -18,7 +18,6 @@ struct hm_trainer {
     hm_step *steps;      /* of the current run */
     uint32_t capacity;   /* the most updates in a run */
     uint32_t run_length; /* follows the device's speed */
-    bool fused;          /* the back end's `train` has not timed out */
     hm_buffer snapshot[HM_STATE_BUFFERS];
 };
 

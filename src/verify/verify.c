@@ -99,11 +99,13 @@ static hm_status run_shape(verification *v, shape s)
 static hm_status run_shapes(verification *v)
 {
     const uint32_t filling = 26 * v->compute_units + 71; /* makes the largest tiles worth using */
+    const uint32_t many = 73 * v->compute_units + 4; /* too many chains for the resident kernel */
     const shape shapes[] = {
         {1, 1, 1, 1, 0, 1, 1, false, 5},           {37, 21, 13, 10, 10, 2, 8, true, 60},
         {513, 130, 150, 67, 0, 2, 1, true, 7},     {1025, 511, 20, 9, 17, 1, 16, false, 4},
         {150, 75, 700, 555, 555, 2, 1, true, 3},   {2100, 40, 100, 70, 70, 1, 8, false, 5},
-        {70, filling, 300, 300, 0, 1, 1, true, 3}, {70000, 3, 5, 4, 0, 1, 1, true, 3},
+        {70, filling, 300, 300, 0, 1, 1, true, 3}, {130, 70, 9, 9, many, 3, 1, false, 2},
+        {70000, 3, 5, 4, 0, 1, 1, true, 3},
     };
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
         HM_TRY(run_shape(v, shapes[i]));

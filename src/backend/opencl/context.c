@@ -7,6 +7,8 @@
 /* The portable kernels take at most this many items, and this much local memory for each. */
 enum { LARGEST_GROUP = 256, LOCAL_BYTES_PER_ITEM = 128 };
 
+enum { PATIENCE = 1 << 18 }; /* a poll takes about a third of a microsecond */
+
 static hm_buffer create_buffer(hm_cl *cl, size_t size, const void *contents, const char *what)
 {
     if (cl->base.status != HM_OK)
@@ -123,6 +125,10 @@ uint32_t hm_cl_finish(hm_backend *backend)
     hm_cl_read(backend, &events, cl->events, sizeof events);
     if (events)
         hm_cl_zero(cl, cl->events, sizeof events);
+    if (events & HM_TIMED_OUT) {
+        hm_note("%s is busy or shared, so the work goes on by separate launches", backend->device);
+        cl->impatient = true;
+    }
     return events;
 }
 
@@ -156,6 +162,8 @@ hm_status hm_cl_open(const hm_cl_device *device, hm_kernel kernel, hm_backend **
     snprintf(cl->base.device, sizeof cl->base.device, "%s", device->name);
     cl->device = *device;
     cl->family = kernel;
+    const char *patience = getenv("HARMONIUM_PATIENCE");
+    cl->patience = patience ? (uint32_t)strtoul(patience, NULL, 10) : PATIENCE;
     cl->group = LARGEST_GROUP;
     while (cl->group > 1 && (cl->group > device->largest_group ||
                              cl->group > device->local_memory / LOCAL_BYTES_PER_ITEM))

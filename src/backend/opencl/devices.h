@@ -30,6 +30,14 @@ static inline bool hm_cl_has_tensor_cores(const hm_cl_device *device)
     return device->nvidia >= 80;
 }
 
+/* NVIDIA's drivers report 48 KB, but a static array may take all that a block can have. */
+static inline size_t hm_cl_static_local_memory(const hm_cl_device *device)
+{
+    if (device->nvidia == 90 || device->nvidia / 10 == 10)
+        return (size_t)224 * 1024;
+    return (size_t)(device->nvidia == 80 ? 160 : 96) * 1024;
+}
+
 /* `kernel` is not HM_KERNEL_AUTO. */
 hm_status hm_cl_open(const hm_cl_device *device, hm_kernel kernel, hm_backend **backend);
 

@@ -7,5 +7,6 @@ library_sources += files(
   'portable.c',
   'programs.c',
   'resident.c',
+  'sweeps.c',
   'tensor.c',
 )

@@ -25,7 +25,9 @@ typedef struct {
     hm_kernel family;
     cl_context context;
     cl_command_queue queue;
-    unsigned group; /* items in a portable kernel's work-group, a power of two */
+    unsigned group;    /* items in a portable kernel's work-group, a power of two */
+    uint32_t patience; /* polls before a wait between work-groups gives up */
+    bool impatient;    /* one has, so kernels that wait are no longer used */
     hm_buffer events;
     hm_buffer scratch[HM_CL_SCRATCH_COUNT];
     hm_cl_program *programs;
@@ -128,10 +130,13 @@ typedef struct {
 hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2],
                                  hm_step step, const hm_statistics *statistics, uint32_t work);
 
-/* ---- tensor.c, resident.c ---- */
+/* ---- tensor.c, resident.c, sweeps.c ---- */
 
 extern const hm_backend_ops hm_cl_tensor_ops;
 
 bool hm_cl_train_resident(hm_backend *backend, const hm_run *run);
+bool hm_cl_sweep(hm_backend *backend, const hm_rbm *rbm, const hm_sweeping *job);
+/* About how many clock cycles one of its sweeps takes; infinite where it declines. */
+double hm_cl_sweep_cycles(const hm_cl *cl, const hm_rbm *rbm, uint32_t rows);
 
 #endif

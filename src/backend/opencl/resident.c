@@ -2,8 +2,6 @@
  */
 #include "backend/opencl/opencl.h"
 
-#include <stdlib.h>
-
 enum {
     WARPS = 16,
     MAX_TILES = 4,       /* of 8 units, for one owner: its sums must fit its registers */
@@ -14,19 +12,15 @@ enum {
     TILE_BYTES = 8192,   /* the crews' sums */
     OTHER_LOCAL = 2048,  /* bytes for an owner's own units */
     COUNTER_BYTES = 384, /* at the start of the shared area */
-    PATIENCE = 1 << 18,  /* polls; each takes about a third of a microsecond */
+    /* Clock cycles, measured on an H200: */
+    SWEEP_CYCLES = 5500,     /* at least */
+    BLOCK_CYCLES = 550,      /* of a sweep, for each 32 chains */
+    LAUNCHES_CYCLES = 90000, /* what an update by separate launches costs more */
 };
 
 typedef struct {
     unsigned tiles[2], owners[2]; /* by side */
 } plan;
-
-/* Drivers report 48 KB, but a static array may take all that a block can have on the chip. */
-static size_t local_memory(const hm_cl_device *device)
-{
-    const bool large = device->nvidia == 90 || device->nvidia / 10 == 10;
-    return (size_t)(large ? 224 : device->nvidia == 80 ? 160 : 96) * 1024;
-}
 
 static size_t larger(size_t a, size_t b)
 {
@@ -50,7 +44,7 @@ static bool fits(const hm_cl *cl, const hm_rbm *rbm, plan p, const uint32_t lane
     const size_t bytes = weights * WEIGHT_BYTES + cells * sizeof(hm_generator) +
                          most_inputs * INPUT_BYTES + larger(p.tiles[0], p.tiles[1]) * TILE_BYTES +
                          OTHER_LOCAL;
-    return most_inputs <= MAX_INPUTS && bytes <= local_memory(&cl->device);
+    return most_inputs <= MAX_INPUTS && bytes <= hm_cl_static_local_memory(&cl->device);
 }
 
 /* The sides take turns, so a sweep costs the sum of their owners' work. Each owner needs a
@@ -81,17 +75,19 @@ static size_t lay_out(const hm_rbm *rbm, plan p, size_t lanes, hm_residency *res
     size_t size = COUNTER_BYTES;
     for (int side = 0; side < 2; side++) {
         residency->mailbox[side] = (uint32_t)size;
-        size += blocks * hm_round_up((size_t)p.owners[side] * p.tiles[side], 4) * 64 * 4;
+        size += blocks * hm_round_up((size_t)p.owners[side] * p.tiles[side], 4) * 64;
         residency->values[side] = (uint32_t)size;
         size += 4 * lanes * rbm->stride[side] * (side == HM_HIDDEN ? HM_LANE : 1);
     }
     return size;
 }
 
-static uint32_t patience(void)
+/* Every owner reads every chain's states, so many long chains are better shared out among teams. */
+static bool sweeps_are_faster(const hm_cl *cl, const hm_run *run, uint32_t lanes)
 {
-    const char *polls = getenv("HARMONIUM_PATIENCE");
-    return polls ? (uint32_t)strtoul(polls, NULL, 10) : PATIENCE;
+    const double own = fmax(SWEEP_CYCLES, BLOCK_CYCLES * (lanes / 4.));
+    return run->k > 1 && (run->k - 1) * (own - hm_cl_sweep_cycles(cl, run->rbm, lanes * HM_LANE)) >
+                             LAUNCHES_CYCLES;
 }
 
 bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
@@ -102,12 +98,14 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
         run->persistent ? hm_lanes(run->steps->rows[HM_NEGATIVE]) : run->batch_lanes;
     const uint32_t lanes = chain_lanes > run->batch_lanes ? chain_lanes : run->batch_lanes;
     plan p = {0};
-    if (lanes > MAX_ROWS / HM_LANE ||
+    if (cl->impatient || lanes > MAX_ROWS / HM_LANE || sweeps_are_faster(cl, run, chain_lanes) ||
         !choose_plan(cl, rbm, (uint32_t[]){run->batch_lanes, chain_lanes}, &p))
         return false;
 
     cl_kernel kernel = hm_cl_kernel(
-        cl, "ptx.cl tensor.cl resident_owner.cl resident_sample.cl resident_learn.cl resident.cl",
+        cl,
+        "ptx.cl tensor.cl sides.cl resident_owner.cl resident_sample.cl resident_learn.cl "
+        "resident.cl",
         "train_resident",
         "-DWARPS=%d -DV_UNITS=%u -DH_UNITS=%u -DV_TILES=%u -DH_TILES=%u -DDATA_LANES=%u "
         "-DCHAIN_LANES=%u -DCENTERING=%u",
@@ -116,7 +114,7 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
     hm_residency residency = {.updates = run->count,
                               .k = run->k,
                               .persistent = run->persistent,
-                              .patience = patience(),
+                              .patience = cl->patience,
                               .step = rbm->step,
                               .scale = 1 / rbm->step};
     const size_t size = lay_out(rbm, p, lanes, &residency);

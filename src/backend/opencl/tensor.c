@@ -1,6 +1,5 @@
 /* Launches the tensor-core kernels, for NVIDIA's sm_80 and later. */
 #include "backend/opencl/opencl.h"
-#include <stdlib.h>
 
 enum {
     WARP = 32,
@@ -48,7 +47,7 @@ static bool suits(const hm_cl *cl, tiling t, hm_product shape)
 static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
 {
     const hm_product shape = product->shape;
-    const unsigned warps = getenv("HM_W") ? atoi(getenv("HM_W")) : 16;
+    const unsigned warps = 8;
     const size_t groups =
         shape.stride / BLOCK * hm_ceil_div(hm_lanes(shape.rows), (size_t)2 * warps);
     if (!cl->device.wgmma || shape.input_stride > WARP_INPUTS || shape.rows <= warps * HM_LANE ||
@@ -56,7 +55,7 @@ static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product 
         return false;
     cl_kernel kernel =
         hm_cl_kernel(cl, "ptx.cl hopper.cl tensor.cl hopper_product.cl", "hopper_product",
-                     "-DWARPS=%u -DSTAGES=%d -cl-nv-maxrregcount=128", warps, warps == 16 ? 8 : 6);
+                     "-DWARPS=%u -DSTAGES=%d -cl-nv-maxrregcount=128", warps, 6);
     hm_cl_launch_product(cl, kernel, groups, (size_t)WARP * warps, rbm->grid, product);
     return true;
 }
@@ -134,6 +133,9 @@ static void learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[
 }
 
 const hm_backend_ops hm_cl_tensor_ops = {
-    HM_CL_COMMON_OPS, .quantize = quantize,   .activate = activate, .tally = tally,
-    .update = update, .grid_size = grid_size, .learn = learn,       .train = hm_cl_train_resident,
+    HM_CL_COMMON_OPS,     .quantize = quantize,
+    .activate = activate, .tally = tally,
+    .update = update,     .grid_size = grid_size,
+    .learn = learn,       .train = hm_cl_train_resident,
+    .sweep = hm_cl_sweep,
 };
