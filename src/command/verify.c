@@ -2,20 +2,25 @@
 #include "command.h"
 #include "console.h"
 
+#include <string.h>
+
 typedef struct {
     size_t count, equal;
+    char device[128]; /* of the latest heading */
 } tally;
 
 static void print_comparison(const hm_verify_result *result, void *context)
 {
     tally *seen = context;
-    if (seen->count++ == 0)
+    if (strcmp(seen->device, result->device) != 0)
         print_result("%s beside the reference:", result->device);
+    snprintf(seen->device, sizeof seen->device, "%s", result->device);
+    seen->count++;
     seen->equal += !result->difference;
-    print_result("  %-9s%-8s%s", result->difference ? "DIFFERS" : "equal", result->kernel,
+    print_result("  %-9s%-10s%s", result->difference ? "DIFFERS" : "equal", result->kernel,
                  result->job);
     if (result->difference)
-        print_result("%19s%s", "", result->difference);
+        print_result("%21s%s", "", result->difference);
 }
 
 static hm_status verify_as_text(const hm_data *data, const hm_options *options)
@@ -49,7 +54,7 @@ static hm_status run(const invocation *call)
 {
     if (!call->operand_count && call->groups & (HM_OPTIONS_TRAINING | HM_OPTIONS_DATA))
         return FAIL(HM_ERROR_USAGE, "the generated shapes have settings of their own; name a data "
-                                    "file, or give only --device and --kernel");
+                                    "file, or give only --device, --kernel and --threads");
     hm_data *data = NULL;
     if (call->operand_count)
         TRY(hm_data_read(call->operands[0], call->options, NULL, &data));

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { MAX_BACKENDS = 3 };
+enum { MAX_BACKENDS = HM_MAX_ISAS + 3 };
 
 /* Enough to pass every kernel's loops twice, and still take only seconds on the reference. */
 enum { USER_UPDATES = 4, USER_SWEEPS = 2 };
@@ -20,20 +20,45 @@ typedef struct {
     size_t differing;
 } verification;
 
+static hm_status open_cpu(verification *v, const hm_options *options)
+{
+    hm_isa_list list;
+    HM_TRY(hm_cpu_find_isas(&list));
+    for (size_t i = 0; i < list.count; i++)
+        HM_TRY(hm_cpu_open(list.isas[i], hm_thread_count(options), &v->backends[v->count++]));
+    return HM_OK;
+}
+
+static hm_status open_opencl(verification *v, const hm_options *options, const hm_cl_device *device)
+{
+    v->compute_units = device->compute_units;
+    if (options->kernel == HM_KERNEL_TENSOR)
+        HM_TRY(hm_need_tensor_cores(device));
+    const hm_kernel last = hm_cl_has_tensor_cores(device) ? HM_KERNEL_TENSOR : HM_KERNEL_TILED;
+    for (hm_kernel kernel = HM_KERNEL_REDUCE; kernel <= last; kernel++)
+        if (options->kernel == HM_KERNEL_AUTO || options->kernel == kernel)
+            HM_TRY(hm_cl_open(device, kernel, &v->backends[v->count++]));
+    return HM_OK;
+}
+
+/* "auto" stands for all that it might train on: the CPU, and the GPU if there is one. */
 static hm_status open_backends(verification *v, const hm_options *options)
 {
     if (options->device.kind == HM_DEVICE_REFERENCE)
         return HM_FAIL(HM_ERROR_USAGE, "the reference is what other devices are held against; "
                                        "choose another --device");
+    HM_TRY(hm_check_kernel_choice(options));
+    if (options->device.kind == HM_DEVICE_CPU)
+        return open_cpu(v, options);
     hm_cl_device device;
-    HM_TRY(hm_find_opencl_device(options->device, &device));
-    v->compute_units = device.compute_units;
-    if (options->kernel == HM_KERNEL_TENSOR)
-        HM_TRY(hm_need_tensor_cores(&device));
-    const hm_kernel last = hm_cl_has_tensor_cores(&device) ? HM_KERNEL_TENSOR : HM_KERNEL_TILED;
-    for (hm_kernel kernel = HM_KERNEL_REDUCE; kernel <= last; kernel++)
-        if (options->kernel == HM_KERNEL_AUTO || options->kernel == kernel)
-            HM_TRY(hm_cl_open(&device, kernel, &v->backends[v->count++]));
+    if (options->device.kind != HM_DEVICE_AUTO || options->kernel != HM_KERNEL_AUTO) {
+        HM_TRY(hm_find_opencl_device(options->device, &device));
+        return open_opencl(v, options, &device);
+    }
+    HM_TRY(open_cpu(v, options));
+    if (hm_find_opencl_device((hm_device_choice){HM_DEVICE_GPU, -1}, &device) == HM_OK)
+        return open_opencl(v, options, &device);
+    hm_note("checking only the CPU, as %s", hm_last_error());
     return HM_OK;
 }
 
