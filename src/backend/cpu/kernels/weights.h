@@ -6,16 +6,17 @@
 
 #include "product.h"
 
-enum { PREFETCH_ROWS = 4 }; /* a row's piece is too short for the hardware to see it coming */
-
 /* ---- The grid ---- */
 
-/* The low 16 bits of each element are the grid value. `reach` keeps what hm_on_grid would test. */
-INLINE uints round_weights(floats weights, floats scale, uints *reach)
+/* Two vectors of weights make one of a line. `reach` keeps the most that hm_on_grid would test. */
+INLINE uints round_weights(const floats weights[2], floats scale, uints *reach)
 {
-    const uints rounded = (uints)fused(weights, scale, all(HM_ROUNDER));
-    *reach = larger(*reach, rounded - (hm_float_bits(HM_ROUNDER) - HM_GRID_LIMIT));
-    return rounded;
+    uints rounded[2];
+    UNROLLED (i, 2) {
+        rounded[i] = (uints)fused(weights[i], scale, all(HM_ROUNDER));
+        *reach = larger(*reach, rounded[i] - (hm_float_bits(HM_ROUNDER) - HM_GRID_LIMIT));
+    }
+    return pack(rounded[0], rounded[1]);
 }
 
 /* Two vectors of two lines hold four squares of weights. Repacked, they are two squares of 32-bit
@@ -62,66 +63,118 @@ static void quantize(const void *context, uint32_t task, hm_workspace *workspace
     uints reach = {0};
     for (size_t row = 0; row < own.rows; row++) {
         const floats *weights = (const floats *)(first + row * rbm->stride[HM_HIDDEN]);
-        UNROLLED (v, LINE_VECTORS) {
-            const uints low = round_weights(weights[2 * v], scale, &reach);
-            ((uints *)&lines[row])[v] = pack(low, round_weights(weights[2 * v + 1], scale, &reach));
-        }
+        UNROLLED (v, LINE_VECTORS)
+            ((uints *)&lines[row])[v] = round_weights(&weights[2 * v], scale, &reach);
     }
     finish_grid(rbm, own, reach, workspace);
 }
 
 /* ---- The update ---- */
 
-/* hm_weight_velocity and the step to the new weights. If `balanced`, the first sums are already
- * the difference of the phases. */
+/* A row's piece is too short for the hardware to see the next one coming. After the part's last
+ * row comes the first of the next tile. */
+INLINE void prefetch_row(part own, size_t row, size_t gap, const floats *first)
+{
+    enum { AHEAD = 4 };
+    const size_t at = row + AHEAD < own.rows ? (row + AHEAD) * gap
+                                             : (row + AHEAD - own.rows) * gap + HM_TILE / WIDTH;
+    UNROLLED (i, HM_TILE * sizeof(float) / 64)
+        __builtin_prefetch((const char *)(first + at) + 64 * i, 1);
+}
+
+/* What all of a part's rows share. */
+typedef struct {
+    bool balanced; /* and the positive sums are already the difference of the phases */
+    bool centering;
+    floats per_sum[2], rate, momentum, decay, scale;
+    const floats *offsets, *gradients; /* of the hidden units */
+} update_rule;
+
+/* hm_weight_velocity for one visible unit, and the step to its new weights. Stage by stage, so that
+ * the vectors' long calculations overlap. */
+INLINE void update_line(const update_rule *rule, const ints *const sums[2], hm_correction visible,
+                        floats *weights, floats *velocities, hm_line *line, uints *reach)
+{
+    enum { GROUP = 4 };
+    UNROLLED (group, HM_TILE / WIDTH / GROUP) {
+        const size_t at = group * GROUP;
+        floats x[GROUP];
+        UNROLLED (v, GROUP) {
+            const floats positive = to_floats(sums[HM_POSITIVE][at + v]);
+            x[v] = positive * rule->per_sum[HM_POSITIVE];
+            if (!rule->balanced)
+                x[v] = fused(positive, rule->per_sum[HM_POSITIVE],
+                             -(to_floats(sums[HM_NEGATIVE][at + v]) * rule->per_sum[HM_NEGATIVE]));
+            if (rule->centering) {
+                x[v] = fused(all(-visible.offset), rule->gradients[at + v], x[v]);
+                x[v] = fused(all(-visible.gradient), rule->offsets[at + v], x[v]);
+            }
+            SETTLE(x[v]);
+        }
+        UNROLLED (v, GROUP) {
+            x[v] = fused(-rule->decay, weights[at + v], x[v]);
+            x[v] = fused(rule->rate, x[v], rule->momentum * velocities[at + v]);
+            SETTLE(x[v]);
+        }
+        UNROLLED (v, GROUP) {
+            const ints bits = (ints)x[v];
+            x[v] = (floats)(bits & ((bits & INT32_MAX) >= (int32_t)hm_float_bits(HM_TINY)));
+            velocities[at + v] = x[v];
+        }
+        UNROLLED (v, GROUP) {
+            x[v] += weights[at + v];
+            weights[at + v] = x[v];
+        }
+        UNROLLED (v, GROUP / 2)
+            ((uints *)line)[at / 2 + v] = round_weights(&x[2 * v], rule->scale, reach);
+    }
+}
+
+/* Whether a row's list is summed only as its weights are updated, which hides their fetching. */
+INLINE bool is_deferred(const hm_learning_job *job, const hm_selection *selection)
+{
+    return job->phases && job->update && selection->listed;
+}
+
 INLINE void update_part(const hm_learning_job *job, part own, bool balanced, bool centering,
                         hm_workspace *workspace)
 {
     const hm_rbm *rbm = job->rbm;
     const hm_step step = job->step;
+    const update_rule rule = {
+        balanced,
+        centering,
+        {all(step.per_row[0] * (1.F / HM_BYTE_ONE)), all(step.per_row[1] * (1.F / HM_BYTE_ONE))},
+        all(step.rate),
+        all(step.momentum),
+        all(step.decay),
+        all(1 / rbm->step),
+        (const floats *)(job->offsets[HM_HIDDEN] + own.tile * HM_TILE),
+        (const floats *)(job->gradients[HM_HIDDEN] + own.tile * HM_TILE),
+    };
     const size_t gap = rbm->stride[HM_HIDDEN] / WIDTH;
     floats *weights = (floats *)((float *)rbm->weights.handle + first_weight(rbm, own));
     floats *velocities = (floats *)((float *)rbm->velocities.handle + first_weight(rbm, own));
     hm_line *lines = hm_tile(hm_grid(rbm, HM_HIDDEN), own.tile) + own.first_row;
-    const floats *offsets = (const floats *)(job->offsets[HM_HIDDEN] + own.tile * HM_TILE);
-    const floats *gradients = (const floats *)(job->gradients[HM_HIDDEN] + own.tile * HM_TILE);
-    const floats per_positive = all(step.per_row[HM_POSITIVE] * (1.F / HM_BYTE_ONE));
-    const floats per_negative = all(step.per_row[HM_NEGATIVE] * (1.F / HM_BYTE_ONE));
-    const floats scale = all(1 / rbm->step);
+    const hm_line *bytes = hm_tile(job->bytes, own.tile);
+    const bool deferred[2] = {is_deferred(job, &workspace->selections[HM_POSITIVE]),
+                              !balanced && is_deferred(job, &workspace->selections[HM_NEGATIVE])};
     uints reach = {0};
 
-    for (size_t row = 0; row < own.rows; row++, weights += gap, velocities += gap) {
-        const size_t ahead = smaller(PREFETCH_ROWS, own.rows - 1 - row);
-        UNROLLED (i, HM_TILE * sizeof(float) / 64) {
-            __builtin_prefetch((char *)(weights + ahead * gap) + 64 * i, 1);
-            __builtin_prefetch((char *)(velocities + ahead * gap) + 64 * i, 1);
+    for (size_t row = 0; row < own.rows; row++) {
+        prefetch_row(own, row, gap, weights);
+        prefetch_row(own, row, gap, velocities);
+        const ints *sums[2];
+        UNROLLED (phase, 2) {
+            int32_t *own_sums = workspace->sums[phase][deferred[phase] ? 0 : row];
+            if (deferred[phase])
+                add_list(&workspace->selections[phase], row, bytes, OF_BYTES, own_sums);
+            sums[phase] = (const ints *)own_sums;
         }
-        const ints *positive = (const ints *)workspace->sums[HM_POSITIVE][row];
-        const ints *negative = (const ints *)workspace->sums[HM_NEGATIVE][row];
-        const floats own_offset = all(job->offsets[HM_VISIBLE][own.first_row + row]);
-        const floats own_gradient = all(job->gradients[HM_VISIBLE][own.first_row + row]);
-        uints low = {0};
-        UNROLLED (v, HM_TILE / WIDTH) {
-            floats gradient = to_floats(positive[v]) * per_positive;
-            if (!balanced)
-                gradient = fused(to_floats(positive[v]), per_positive,
-                                 -(to_floats(negative[v]) * per_negative));
-            if (centering) {
-                gradient = fused(-own_offset, gradients[v], gradient);
-                gradient = fused(-own_gradient, offsets[v], gradient);
-            }
-            const floats weight = weights[v];
-            gradient = fused(all(-step.decay), weight, gradient);
-            const ints next = (ints)fused(all(step.rate), gradient, step.momentum * velocities[v]);
-            const floats velocity =
-                (floats)(next & ((next & INT32_MAX) >= (int32_t)hm_float_bits(HM_TINY)));
-            velocities[v] = velocity;
-            weights[v] = weight + velocity;
-            const uints rounded = round_weights(weight + velocity, scale, &reach);
-            if (v % 2)
-                ((uints *)&lines[row])[v / 2] = pack(low, rounded);
-            low = rounded;
-        }
+        const hm_correction visible = {job->offsets[HM_VISIBLE][own.first_row + row],
+                                       job->gradients[HM_VISIBLE][own.first_row + row]};
+        update_line(&rule, sums, visible, weights + row * gap, velocities + row * gap, &lines[row],
+                    &reach);
     }
     finish_grid(rbm, own, reach, workspace);
 }
@@ -138,9 +191,10 @@ static void sum_pairs(const hm_learning_job *job, part own, hm_workspace *worksp
                               own.rows, bounds[phase], bounds[phase + 1] - bounds[phase]};
         if (!own.prepared)
             prepare_selection(selection, bits, job->bytes.height, OF_BYTES);
-        multiply(selection, hm_tile(job->bytes, own.tile),
-                 tile_units(job->rbm, HM_HIDDEN, own.tile), OF_BYTES, workspace,
-                 workspace->sums[phase]);
+        if (!is_deferred(job, selection))
+            multiply(selection, hm_tile(job->bytes, own.tile),
+                     tile_units(job->rbm, HM_HIDDEN, own.tile), OF_BYTES, workspace,
+                     workspace->sums[phase]);
     }
 }
 
