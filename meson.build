@@ -22,6 +22,7 @@ private_headers = include_directories('include', 'src', 'cl')
 jansson = dependency('jansson')
 library_dependencies = [
   cc.find_library('m'),
+  dependency('minizip', include_type: 'system'),
   dependency('OpenCL'),
   dependency('threads'),
   dependency('zlib'),
@@ -36,7 +37,7 @@ subdir('src/command')
 harmonium = executable('harmonium', command_sources,
   include_directories: public_headers,
   link_with: libharmonium,
-  dependencies: jansson,
+  dependencies: [jansson, dependency('libpng', include_type: 'system')],
   install: true,
 )
 

@@ -61,6 +61,10 @@ enum { HM_POSITIVE, HM_NEGATIVE };                    /* phases: the data's and 
 enum { HM_BIAS, HM_VELOCITY, HM_MEAN, HM_UNIT_ROWS }; /* a side's parameters */
 enum { HM_OUTGROWN = 1, HM_TIMED_OUT = 2 };           /* events: see hm_backend_ops.finish */
 
+/* The finest and the coarsest step of the weights' grid. */
+#define HM_FIRST_STEP 0x1p-11F
+#define HM_LAST_STEP 0x1p4F
+
 /* Adding 1.5 * 2^23 rounds a float to an integer, which lands in the low bits. */
 #define HM_ROUNDER 12582912.F
 #define HM_LOG2_E 1.44269502F

@@ -112,9 +112,24 @@ HM_API size_t hm_model_layers(const hm_model *model);
 /* Layers count from 0. One that does not exist has 0 units. */
 HM_API size_t hm_model_visible(const hm_model *model, size_t layer);
 HM_API size_t hm_model_hidden(const hm_model *model, size_t layer);
-/* The options that it was trained with. The model owns them. */
+/* As [hidden][visible], or NULL if there is no such layer. The model owns them. */
+HM_API const float *hm_model_weights(const hm_model *model, size_t layer);
+/* The options that it was trained with; none is in effect if it was imported. The model owns them.
+ */
 HM_API const hm_options *hm_model_options(const hm_model *model);
 HM_API void hm_model_free(hm_model *model);
+
+typedef enum hm_weight_rows {
+    HM_ROWS_UNKNOWN = 0, /* tell it from the shapes, which a square matrix does not allow */
+    HM_ROWS_VISIBLE = 1,
+    HM_ROWS_HIDDEN = 2,
+} hm_weight_rows;
+
+/* Makes a model from three arrays of a .npz file. A name that is NULL is sought among those that
+ * other tools use. The weights are rounded to 16 bits, by no more than `*largest_change`. */
+HM_API hm_status hm_model_import(const char *path, const char *weight, const char *visible_bias,
+                                 const char *hidden_bias, hm_weight_rows rows,
+                                 double *largest_change, hm_model **model);
 
 /* ---- Output files ---- */
 

@@ -7,9 +7,6 @@
 #include "backend/backend.h"
 #include "model/model.h"
 
-#define HM_FIRST_STEP 0x1p-11F
-#define HM_LAST_STEP 0x1p4F
-
 /* Independent sources of random numbers. The values are part of every model's bytes. */
 typedef enum {
     HM_STREAM_WEIGHTS,

@@ -334,7 +334,8 @@ hm_status hm_options_get(const hm_options *options, const char *name, char *valu
     size_t index = 0;
     HM_TRY(find(name, &index));
     char text[HM_OPTION_TEXT_SIZE] = "";
-    if (!overruled(&table[index], options))
+    const bool unknown = options->untrained && table[index].info.group == HM_OPTIONS_TRAINING;
+    if (!unknown && !overruled(&table[index], options))
         format(&table[index], options, text);
     const size_t needed = strlen(text) + 1;
     if (size < needed)

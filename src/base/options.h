@@ -42,6 +42,7 @@ struct hm_options {
     hm_schedule schedule;
     double rate, momentum, decay;
     bool centering;
+    bool untrained; /* of a model from another tool: the above say nothing about it */
 
     /* Reading data: a model remembers these. NAN where not given. */
     double scale, threshold;

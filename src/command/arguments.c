@@ -9,6 +9,12 @@
 const hm_option_info flag_table[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"output", "FILE", .help = "where the result goes; - for standard output"},
     [FLAG_VALID] = {"valid", "DATA", .help = "held-out rows, to watch for overfitting"},
+    [FLAG_SHAPE] = {"shape", "HxW", .help = "height and width of images that are not square"},
+    [FLAG_WEIGHT] = {"weight", "NAME", .help = "the array of weights"},
+    [FLAG_VISIBLE_BIAS] = {"visible-bias", "NAME", .help = "the array of visible biases"},
+    [FLAG_HIDDEN_BIAS] = {"hidden-bias", "NAME", .help = "the array of hidden biases"},
+    [FLAG_WEIGHT_ROWS] = {"weight-rows", "visible|hidden",
+                          .help = "which units the rows of a square weight matrix are"},
     [FLAG_CENTERING] = {"centering", .help = "train with centering"},
     [FLAG_GREY] = {"grey", .help = "train on 8-bit grey data in place of binary data"},
     [FLAG_JSON] = {"json", .help = "print the result as one JSON object"},

@@ -8,6 +8,11 @@
 typedef enum {
     FLAG_OUTPUT,
     FLAG_VALID,
+    FLAG_SHAPE,
+    FLAG_WEIGHT,
+    FLAG_VISIBLE_BIAS,
+    FLAG_HIDDEN_BIAS,
+    FLAG_WEIGHT_ROWS,
     FLAG_CENTERING,
     FLAG_GREY,
     FLAG_JSON,
@@ -40,6 +45,7 @@ typedef struct {
 } verb;
 
 extern const verb train_verb, transform_verb, verify_verb, devices_verb, info_verb, bench_verb;
+extern const verb plot_verb, import_verb;
 
 static inline bool takes_flag(const verb *action, flag which)
 {

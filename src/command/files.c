@@ -116,3 +116,11 @@ void release_signals(void)
         raise(caught_signal);
     }
 }
+
+hm_status save_model(const hm_model *model, const char *path)
+{
+    hold_signals(path);
+    const hm_status status = hm_model_save(model, path);
+    release_signals();
+    return status;
+}

@@ -22,4 +22,7 @@ void hold_signals(const char *output);
 bool interrupted(void);
 void release_signals(void);
 
+/* hm_model_save, with the signals held. */
+hm_status save_model(const hm_model *model, const char *path);
+
 #endif

@@ -1,4 +1,5 @@
 command_sources = files(
-  'arguments.c', 'console.c', 'files.c', 'help.c', 'main.c', 'matrix.c',
+  'arguments.c', 'console.c', 'files.c', 'help.c', 'main.c', 'matrix.c', 'picture.c',
+  'import.c', 'plot.c',
   'bench.c', 'devices.c', 'info.c', 'train.c', 'transform.c', 'verify.c',
 )

@@ -77,13 +77,11 @@ static hm_status run_updates(const training *job)
     return HM_OK;
 }
 
-static hm_status save_model(hm_trainer *trainer, const char *path)
+static hm_status save_trained(hm_trainer *trainer, const char *path)
 {
     hm_model *model = NULL;
     TRY(hm_trainer_model(trainer, &model));
-    hold_signals(path);
-    const hm_status status = hm_model_save(model, path);
-    release_signals();
+    const hm_status status = save_model(model, path);
     hm_model_free(model);
     return status;
 }
@@ -111,7 +109,7 @@ static hm_status train(training *job)
     const double start = seconds_now();
     TRY(run_updates(job));
     const double seconds = seconds_now() - start;
-    TRY(save_model(job->trainer, output_path(call)));
+    TRY(save_trained(job->trainer, output_path(call)));
     note("Wrote %s after %" PRIu64 " updates in %.2f s", output_path(call), updates, seconds);
     if (!call->flags[FLAG_JSON])
         return HM_OK;

@@ -64,7 +64,7 @@ static inline void decode_sized(const hm_array *array, size_t size, const uint8_
 }
 
 /* A constant size turns each element's load into one instruction. */
-static void decode(const hm_array *array, const uint8_t *bytes, size_t count, double *values)
+void hm_array_decode(const hm_array *array, const uint8_t *bytes, size_t count, double *values)
 {
     if (array->size == 1)
         decode_sized(array, 1, bytes, count, values);
@@ -133,7 +133,7 @@ static hm_status read_vector(const matrix_reader *reader, size_t index)
         const size_t count = length - first < RUN ? length - first : RUN;
         double values[RUN];
         HM_TRY(need(reader, count, index));
-        decode(reader->array, reader->stream->next, count, values);
+        hm_array_decode(reader->array, reader->stream->next, count, values);
         reader->stream->next += count * reader->array->size;
         if (reader->by_columns)
             for (size_t i = 0; i < count; i++)

@@ -17,6 +17,11 @@ typedef struct {
     uint64_t shape[HM_MAX_DIMENSIONS];
 } hm_array;
 
+/* Leaves the stream at the first element. */
+hm_status hm_npy_read_header(hm_stream *stream, hm_array *array);
+
+void hm_array_decode(const hm_array *array, const uint8_t *bytes, size_t count, double *values);
+
 /* The first index picks the row. The others, flattened in C order, pick the column. */
 hm_status hm_array_read(const hm_array *array, hm_stream *stream, hm_builder *builder);
 

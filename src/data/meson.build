@@ -7,6 +7,7 @@ library_sources += files(
   'lines.c',
   'memory.c',
   'npy.c',
+  'npz.c',
   'read.c',
   'store.c',
   'stream.c',

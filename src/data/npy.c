@@ -140,10 +140,13 @@ static bool recognises(const uint8_t *start, size_t size)
     return size >= MAGIC_SIZE && memcmp(start, MAGIC, MAGIC_SIZE) == 0;
 }
 
-static hm_status read_npy(hm_stream *stream, hm_builder *builder)
+hm_status hm_npy_read_header(hm_stream *stream, hm_array *array)
 {
     const uint8_t *bytes = NULL;
     HM_TRY(hm_stream_take_header(stream, MAGIC_SIZE + 2, &bytes));
+    if (!recognises(bytes, MAGIC_SIZE))
+        return HM_FAIL(HM_ERROR_INPUT, "%s: not a .npy array; save it again with NumPy",
+                       stream->name);
     const unsigned version = bytes[MAGIC_SIZE];
     if (version < 1 || version > 3)
         return HM_FAIL(HM_ERROR_INPUT,
@@ -161,8 +164,14 @@ static hm_status read_npy(hm_stream *stream, hm_builder *builder)
                        stream->name, size, MAX_HEADER_SIZE >> 20);
 
     HM_TRY(hm_stream_take_header(stream, size, &bytes));
-    hm_array array = {0};
-    HM_TRY(parse_header((scanner){bytes, bytes + size}, stream->name, &array));
+    *array = (hm_array){0};
+    return parse_header((scanner){bytes, bytes + size}, stream->name, array);
+}
+
+static hm_status read_npy(hm_stream *stream, hm_builder *builder)
+{
+    hm_array array;
+    HM_TRY(hm_npy_read_header(stream, &array));
     return hm_array_read(&array, stream, builder);
 }
 

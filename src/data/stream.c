@@ -12,7 +12,6 @@
 enum {
     CHUNK = 1 << 18,       /* of inflated bytes: they are still in the cache when they are parsed */
     ZLIB_BUFFER = 1 << 15, /* well below CHUNK, so that zlib inflates straight into the window */
-    MAX_INFLATION = 1032,  /* deflate spends at least 2 bits on 258 bytes */
 };
 
 static hm_status out_of_memory(const hm_stream *stream)
@@ -44,6 +43,24 @@ static hm_status check_zlib(const hm_stream *stream)
                    (long long)gztell(stream->file));
 }
 
+static hm_status read_more(hm_stream *stream)
+{
+    const size_t room = stream->capacity - hm_stream_held(stream);
+    hm_stream_grow(stream, gzfread(stream->end, 1, room, stream->file));
+    return check_zlib(stream);
+}
+
+static hm_status read_file(hm_stream *stream)
+{
+    HM_TRY(read_more(stream));
+    if (!stream->exhausted || gzdirect(stream->file))
+        return HM_OK;
+    /* zlib takes a cut for a proper end if its input ran out just as a read was satisfied. Asked
+     * once more, it notices. */
+    gzclearerr(stream->file);
+    return read_more(stream);
+}
+
 hm_status hm_stream_open(hm_stream *stream, const char *path)
 {
     const bool standard_input = strcmp(path, "-") == 0;
@@ -64,8 +81,13 @@ hm_status hm_stream_open(hm_stream *stream, const char *path)
 
     struct stat file;
     if (fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode))
-        stream->size_bound = (uint64_t)file.st_size * (plain ? 1 : MAX_INFLATION);
+        stream->size_bound = (uint64_t)file.st_size * (plain ? 1 : HM_MAX_INFLATION);
+    return hm_stream_start(stream, read_file);
+}
 
+hm_status hm_stream_start(hm_stream *stream, hm_stream_reader *read)
+{
+    stream->read = read;
     stream->capacity = CHUNK;
     stream->next = stream->end = stream->buffer = calloc(CHUNK + 1, 1);
     return stream->buffer ? HM_OK : out_of_memory(stream);
@@ -95,28 +117,12 @@ static hm_status make_room(hm_stream *stream, size_t size)
     return HM_OK;
 }
 
-static hm_status read_more(hm_stream *stream)
-{
-    const size_t room = stream->capacity - hm_stream_held(stream);
-    const size_t count = gzfread(stream->end, 1, room, stream->file);
-    stream->end += count;
-    *stream->end = 0;
-    stream->exhausted = count < room;
-    return check_zlib(stream);
-}
-
 hm_status hm_stream_fill(hm_stream *stream, size_t size)
 {
     if (hm_stream_held(stream) >= size || stream->exhausted)
         return HM_OK;
     HM_TRY(make_room(stream, size));
-    HM_TRY(read_more(stream));
-    if (!stream->exhausted || gzdirect(stream->file))
-        return HM_OK;
-    /* zlib takes a cut for a proper end if its input ran out just as a read was satisfied. Asked
-     * once more, it notices. */
-    gzclearerr(stream->file);
-    return read_more(stream);
+    return stream->read(stream);
 }
 
 hm_status hm_stream_take_header(hm_stream *stream, size_t size, const uint8_t **bytes)

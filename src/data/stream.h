@@ -6,18 +6,29 @@
 
 #include <zlib.h>
 
-typedef struct {
+enum { HM_MAX_INFLATION = 1032 }; /* deflate spends at least 2 bits on 258 bytes */
+
+typedef struct hm_stream hm_stream;
+
+/* Fills the buffer up from the source, and calls hm_stream_grow. */
+typedef hm_status hm_stream_reader(hm_stream *stream);
+
+struct hm_stream {
     const char *name;    /* for messages */
     uint8_t *next, *end; /* the window: read but not yet used. Advance `next`; *end is 0 */
     uint64_t size_bound; /* the stream is no longer than this; UINT64_MAX for a pipe */
     bool exhausted;      /* nothing follows the window */
     uint8_t *buffer;
     size_t capacity;
+    hm_stream_reader *read;
     gzFile file;
-} hm_stream;
+    void *source; /* in place of a file; it stays its owner's */
+};
 
 /* Keeps `path`. Close the stream whether or not this succeeds. */
 hm_status hm_stream_open(hm_stream *stream, const char *path);
+/* The same for a stream that has only its name, size_bound and source. */
+hm_status hm_stream_start(hm_stream *stream, hm_stream_reader *read);
 void hm_stream_close(hm_stream *stream);
 
 /* Makes the window hold at least `size` bytes, or all that is left. It may move. */
@@ -29,6 +40,14 @@ hm_status hm_stream_take_header(hm_stream *stream, size_t size, const uint8_t **
 static inline size_t hm_stream_held(const hm_stream *stream)
 {
     return (size_t)(stream->end - stream->next);
+}
+
+/* Takes `count` new bytes into the window. If they leave room in the buffer, they were the last. */
+static inline void hm_stream_grow(hm_stream *stream, size_t count)
+{
+    stream->end += count;
+    *stream->end = 0;
+    stream->exhausted = hm_stream_held(stream) < stream->capacity;
 }
 
 #endif

@@ -97,6 +97,7 @@ static hm_status check_version(const hm_safetensors *file)
 static hm_status read_options(const hm_safetensors *file, hm_options *options)
 {
     *options = hm_default_options();
+    options->untrained = true;
     for (size_t i = 0; hm_option_at(i); i++) {
         const hm_option_info *option = hm_option_at(i);
         const json_t *value = json_object_get(file->metadata, option->name);
@@ -107,6 +108,8 @@ static hm_status read_options(const hm_safetensors *file, hm_options *options)
                            option->name);
         if (hm_options_set(options, option->name, json_string_value(value)) != HM_OK)
             return HM_FAIL(HM_ERROR_INPUT, "%s, metadata: %s", file->path, hm_last_error());
+        if (option->group == HM_OPTIONS_TRAINING)
+            options->untrained = false;
     }
     return HM_OK;
 }

@@ -56,6 +56,11 @@ size_t hm_model_hidden(const hm_model *model, size_t layer)
     return layer < model->layer_count ? model->layers[layer].hidden : 0;
 }
 
+const float *hm_model_weights(const hm_model *model, size_t layer)
+{
+    return layer < model->layer_count ? model->layers[layer].weight : NULL;
+}
+
 const hm_options *hm_model_options(const hm_model *model)
 {
     return &model->options;

@@ -1,0 +1,75 @@
+/* harmonium plot */
+#include "command.h"
+#include "console.h"
+#include "files.h"
+#include "picture.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* The weight that is drawn white. All filters share it, so that an idle unit looks flat, and a few
+ * huge weights are clipped so that they do not make all the others grey. */
+static double white_weight(const float *weights, size_t count)
+{
+    enum { DEVIATIONS = 5 };
+    double squares = 0;
+    double largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        squares += (double)weights[i] * weights[i];
+        largest = fmax(largest, fabsf(weights[i]));
+    }
+    return fmin(largest, DEVIATIONS * sqrt(squares / (double)count));
+}
+
+static hm_status plot(const invocation *call, const hm_model *model)
+{
+    const char *path = output_path(call);
+    const size_t filters = hm_model_hidden(model, 0);
+    const size_t count = filters * hm_model_visible(model, 0);
+    image_shape shape;
+    TRY(choose_image_shape(call, hm_model_visible(model, 0), &shape));
+
+    const float *weights = hm_model_weights(model, 0);
+    const double white = white_weight(weights, count);
+    float *greys = calloc(count, sizeof *greys);
+    if (!greys)
+        return OUT_OF_MEMORY();
+    for (size_t i = 0; i < count; i++)
+        greys[i] = (float)(.5 + .5 * weights[i] / fmax(white, FLT_MIN));
+    const hm_status status = write_picture(path, greys, filters, shape);
+    free(greys);
+    TRY(status);
+
+    note("Wrote %zu filters to %s: black is %.3g, white is %.3g", filters, path, -white, white);
+    if (!call->flags[FLAG_JSON])
+        return HM_OK;
+    return print_json(json_pack("{sI sf}", "filters", (json_int_t)filters, "white", white));
+}
+
+static hm_status run(const invocation *call)
+{
+    const char *path = output_path(call);
+    if (!has_extension(path, ".png") && !is_stream(path))
+        return FAIL(HM_ERROR_USAGE, "plot writes a PNG file; end %s in .png", path);
+    TRY(check_output(call));
+    hm_model *model = NULL;
+    TRY(hm_model_load(call->operands[0], &model));
+    const hm_status status = plot(call, model);
+    hm_model_free(model);
+    return status;
+}
+
+const verb plot_verb = {
+    .name = "plot",
+    .usage = "MODEL -o OUT.png [OPTIONS]",
+    .summary = "draw each hidden unit's weights",
+    .description = "Draws the filters, the weights of each hidden unit, as a grid of images.\n"
+                   "Grey is 0, and all filters share one scale.\n",
+    .examples = "  harmonium plot model.safetensors -o filters.png\n"
+                "  harmonium plot faces.safetensors --shape 28x20 -o filters.png\n",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = {[FLAG_OUTPUT] = true, [FLAG_SHAPE] = true},
+    .run = run,
+};
