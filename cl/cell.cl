@@ -36,9 +36,11 @@ HM_INLINE uint sample_states(const float odds[HM_LANE], const float uniforms[HM_
 }
 
 /* Bits 0 to 3 as the bytes of a word, each 0 or 1. */
+#define NIBBLE_SPREAD 0x00204081U
+
 HM_INLINE uint spread_nibble(uint bits)
 {
-    return (bits & 15) * 0x00204081U & 0x01010101U;
+    return (bits & 15) * NIBBLE_SPREAD & 0x01010101U;
 }
 
 HM_INLINE uint2 sample_bytes(const float odds[HM_LANE], const float uniforms[HM_LANE], uint live)

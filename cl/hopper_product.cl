@@ -19,7 +19,7 @@ typedef struct {
 
 /* A slot is refilled this many stages after the first warp is done with it, so that it seldom has
  * to wait for the others. */
-#define LAG 2
+#define LAG 3
 
 HM_INLINE void fetch(local group_memory *memory, global const uchar *planes, uint inputs,
                      uint stage)
@@ -47,6 +47,35 @@ HM_INLINE void load_states(uint words[8], global const uchar *states, uint stage
     }
 }
 
+/* Starts a stage's products, and frees the slot of the stage before once those are done. */
+HM_INLINE void start_stage(int sums[64], local group_memory *memory, global const uchar *planes,
+                           global const uchar *states, uint inputs, uint stage, uint words[8])
+{
+    const uint slot = stage % STAGES;
+    uint4 a[4];
+    UNROLLED (i, 4) {
+        const uint mask =
+            i < 2 || stage * STAGE_INPUTS + SQUARE < inputs ? 0x01010101U << 2 * (G % 4) : 0;
+        a[i] = (uint4)(words[2 * i] & mask, words[2 * i] & 2 * mask, words[2 * i + 1] & mask,
+                       words[2 * i + 1] & 2 * mask);
+        settle(&a[i]);
+    }
+    load_states(words, states, stage + 1, inputs);
+    wait_for_phase(&memory->full[slot], stage / STAGES);
+    start_products(sums, 0);
+    UNROLLED (i, 4)
+        multiply_slice(sums, 128, a[i],
+                       slice_after(describe_slice(memory->ring),
+                                   (2 * slot + i / 2) * SQUARE_BYTES + in_square(0, i % 2 * 32)),
+                       stage + i > 0);
+    commit_products();
+    wait_for_earlier_products();
+    if (THREAD == 0 && stage > 0)
+        arrive(&memory->empty[(stage - 1) % STAGES]);
+    if (WARP == 0)
+        fetch(memory, planes, inputs, stage + STAGES - LAG);
+}
+
 HM_INLINE void sum_inputs(int sums[64], local group_memory *memory, global const uchar *planes,
                           global const uchar *states, uint inputs)
 {
@@ -55,31 +84,15 @@ HM_INLINE void sum_inputs(int sums[64], local group_memory *memory, global const
 #pragma unroll 1
     for (uint stage = 0; stage < STAGES - LAG; stage++)
         fetch(memory, planes, inputs, stage);
+        /* Two stages a round, as the A of one are still in use while the next are made. */
 #pragma unroll 1
-    for (uint stage = 0; stage * STAGE_INPUTS < inputs; stage++) {
-        const uint slot = stage % STAGES;
-        uint4 a[4];
-        UNROLLED (i, 4) {
-            const uint mask =
-                i < 2 || stage * STAGE_INPUTS + SQUARE < inputs ? 0x01010101U << 2 * (G % 4) : 0;
-            a[i] = (uint4)(words[2 * i] & mask, words[2 * i] & 2 * mask, words[2 * i + 1] & mask,
-                           words[2 * i + 1] & 2 * mask);
-        }
-        load_states(words, states, stage + 1, inputs);
-        wait_for_phase(&memory->full[slot], stage / STAGES);
-        UNROLLED (i, 4)
-            settle(&a[i]);
-        start_products(sums, 128);
-        UNROLLED (i, 4)
-            multiply_slice(sums, 128, a[i],
-                           memory->ring[slot] + i / 2 * SQUARE_BYTES + in_square(0, i % 2 * 32));
-        commit_products();
-        if (WARP == 0)
-            fetch(memory, planes, inputs, stage + STAGES - LAG);
-        wait_for_products(sums, 128);
-        if (THREAD == 0)
-            arrive(&memory->empty[slot]);
+    for (uint stage = 0; stage * STAGE_INPUTS < inputs; stage += 2) {
+        start_stage(sums, memory, planes, states, inputs, stage, words);
+        if ((stage + 1) * STAGE_INPUTS >= inputs)
+            break;
+        start_stage(sums, memory, planes, states, inputs, stage + 1, words);
     }
+    wait_for_products(sums, 128);
 }
 
 kernel GROUP_OF(32 * WARPS) void hopper_product(hm_product p, global const uchar *restrict planes,
@@ -100,7 +113,7 @@ kernel GROUP_OF(32 * WARPS) void hopper_product(hm_product p, global const uchar
         prefetch_cell(p, first_lane + n / 2, first_unit + n % 2 * 32 + THREAD, generators);
 
     const size_t lane = p.first_lane + min(first_lane + G / 4, lanes - 1);
-    int planes_sums[64] = {0};
+    int planes_sums[64];
     sum_inputs(planes_sums, &memory,
                planes + square_at(p.target, p.stride, p.input_stride, first_unit, 0),
                inputs + lane * p.input_stride + 4 * Q, p.input_stride);

@@ -122,10 +122,11 @@ HM_INLINE void receive(const int side, lane_pair *p, uint sweep, uint4 quads[MOS
     } while (any_in_warp(stale & TAG) && keep_waiting(&polls, &p->patience, p->events));
 }
 
-/* Sums of the second row carry a factor 2. */
-HM_INLINE void sum_chunk(const int side, local const uint4 *planes, const uint4 quads[MOST_QUADS],
-                         int sums[32])
+/* Sums of the second row carry a factor 2. A later chunk's draws are made meanwhile. */
+HM_INLINE void sum_chunk(const int side, const lane_pair *p, const int own,
+                         const uint4 quads[MOST_QUADS], int sums[32])
 {
+    local const uint4 *planes = p->memory->planes[FIRST_SQUARE(side) + own * CHUNK_SQUARES(side)];
     UNROLLED_BELOW (batch, CEIL_DIV(SLICES(side), BATCH), CEIL_DIV(MOST_SLICES, BATCH)) {
         uint4 a[BATCH];
         UNROLLED_BELOW (i, SLICES(side) - batch * BATCH, BATCH) {
@@ -136,8 +137,13 @@ HM_INLINE void sum_chunk(const int side, local const uint4 *planes, const uint4 
         }
         start_products(sums, 64);
         UNROLLED_BELOW (i, SLICES(side) - batch * BATCH, BATCH)
-            multiply_slice(sums, 64, a[i], planes + (batch * BATCH + i) / 2 * 256 + i % 2 * 16);
+            multiply_slice(
+                sums, 64, a[i],
+                slice_after(describe_slice(planes), (batch * BATCH + i) / 2 * 4096 + i % 2 * 256),
+                batch + i > 0);
         commit_products();
+        if (own > 0 && batch == 0)
+            draw_chunk(p, FIRST_CHUNK(side) + own);
         wait_for_products(sums, 64);
     }
 }
@@ -202,11 +208,8 @@ HM_INLINE void sample_side(const int side, lane_pair *p, uint sweep, global uint
         const uint chunk = own * TEAM + p->member;
         if (chunk >= CHUNKS(side))
             continue;
-        if (own > 0)
-            draw_chunk(p, FIRST_CHUNK(side) + own);
-        int sums[32] = {0};
-        sum_chunk(side, p->memory->planes[FIRST_SQUARE(side) + own * CHUNK_SQUARES(side)], quads,
-                  sums);
+        int sums[32];
+        sum_chunk(side, p, own, quads, sums);
         const uint states = sample_chunk(p, FIRST_CHUNK(side) + own, sums);
         if (result)
             write_states(p, chunk, states, result);

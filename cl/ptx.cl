@@ -126,6 +126,13 @@ HM_INLINE void copy_async(local uint4 *to, global const void *from, bool inside)
                      : "memory");
 }
 
+HM_INLINE void copy_cell_async(local uchar *to, global const uint2 *from, bool inside)
+{
+    __asm__ volatile("cp.async.ca.shared.global [%0],[%1],8,%2;" ::"r"(local_address(to)),
+                     "l"(from), "r"(inside ? 8 : 0)
+                     : "memory");
+}
+
 HM_INLINE void commit_copies(void)
 {
     __asm__ volatile("cp.async.commit_group;" ::: "memory");

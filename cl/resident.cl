@@ -62,8 +62,6 @@ HM_INLINE void load_units(const int side, const owner *o, global const float *ow
         memory->cross[0][item] = memory->cross[1][item] = zero;
         memory->dots[0] = memory->dots[1] = memory->norm = zero;
     }
-    for (uint i = item; i < sizeof memory->crew_sums / sizeof(int); i += 32 * WARPS)
-        ((local int *)memory->crew_sums)[i] = 0;
     for (uint i = item; i < 8 * SLICES(side); i += 32 * WARPS)
         memory->other_means[i / 8][i % 8] =
             ((global const float4 *)(other + HM_MEAN * STRIDE(!side)))[i];
@@ -129,6 +127,7 @@ HM_INLINE void own_units(const int side, owner *o, RUN_PARAMETERS)
             const bool last = sweep == run.k;
             const sampling negative = {.rows = step->rows[HM_NEGATIVE],
 
+                                       .stagger = side == HM_VISIBLE && sweep == 1 && run.k > 3,
                                        .send = side == HM_VISIBLE || !last || run.persistent,
                                        .values = last ? values_of(side, o, update, HM_NEGATIVE) : 0,
                                        .states = side == HM_HIDDEN ? hidden_states : 0};

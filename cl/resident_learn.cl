@@ -11,6 +11,19 @@ typedef struct {
 
 #define PAIR(sums, t, e, i) ((sums).pairs[t][(i) / 2][(i) % 2 * 2 + (e)])
 
+/* Turns two of a word's four cells into an mma's A, with the chains along its 32 bytes, each 0 or
+ * 1 << STATE_SHIFT. The product puts a copy of the cell every 9 bits, so each byte sees another bit
+ * at the same place. */
+enum { STATE_SHIFT = 3, STATE_ONES = 0x01010101 << STATE_SHIFT };
+
+HM_INLINE uint4 spread_cells(uint cells, int first)
+{
+    const uint reversed = reverse_bits(cells);
+    const uint upper = pick_bytes(reversed, 0, 0x4443 - first) * 0x08040201U;
+    const uint lower = pick_bytes(reversed, 0, 0x4442 - first) * 0x08040201U;
+    return (uint4)(upper >> 4, lower >> 4, upper, lower) & (uint)STATE_ONES;
+}
+
 /* A block's operands as they are loaded. Four blocks are loaded before any is used. */
 #define AT_ONCE 4
 

@@ -33,7 +33,7 @@ typedef struct {
         positive_others[MOST_SLICES][8]; /* while the chains run */
     hm_generator generators[LARGER(ALL_CELLS(HM_VISIBLE), ALL_CELLS(HM_HIDDEN))][32]
         __attribute__((aligned(16)));
-    int crew_sums[2][CREWS][MOST_TILES][HM_LANE][32];
+    int4 shares[WARPS][MOST_TILES][2][32]; /* of the sums of a crew's cells */
     hm_step steps[2];
     hm_unit units[8 * MOST_TILES];
     int counts[2][8 * MOST_TILES];
@@ -47,7 +47,6 @@ typedef struct {
     global uint *events;
     hm_residency run;
     uint sent, received; /* the tags of the latest states each way */
-    uint turn;           /* which of crew_sums is next */
 } owner;
 
 HM_INLINE uint patch_of(const int side, uint tile, uint slice)

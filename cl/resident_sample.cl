@@ -60,7 +60,7 @@ HM_INLINE void read_slices(const int side, global const uchar *batch, uint block
 typedef struct {
     uint rows;
     global const uchar *batch; /* the positive phase's input */
-    bool send;
+    bool send, stagger;
     global uchar *values, *states; /* outputs, or null */
 } sampling;
 
@@ -71,26 +71,50 @@ HM_INLINE local hm_generator *generator_of(const int side, const int phase, cons
     return &o->memory->generators[first + block * TILES(side) + tile][THREAD];
 }
 
-/* Adds this warp's slices to the crew's sums. */
-HM_INLINE void add_share(const int side, const int phase, owner *o, const sampling *job, uint block)
+/* Weights that a warp takes into registers before it waits, in slices of each tile. */
+#ifndef EARLY_WORDS
+#define EARLY_WORDS 8
+#endif
+#define EARLY(side) (EARLY_WORDS / TILES(side))
+
+HM_INLINE uint4 share_weights(const int side, const owner *o, const int i, const int tile)
 {
+    const uint slice = min(CREW * i + MEMBER, (uint)SLICES(side) - 1);
+    return has_slice(side, i) ? o->memory->planes[patch_of(side, tile, slice)][THREAD] : 0;
+}
+
+/* Sums this warp's slices. */
+HM_INLINE void sum_share(const int side, const int phase, owner *o, const sampling *job, uint block)
+{
+    uint4 early[MOST_SHARE][MOST_TILES];
+    UNROLLED_BELOW (i, min(SHARE(side), EARLY(side)), MOST_SHARE)
+        UNROLLED_BELOW (t, TILES(side), MOST_TILES)
+            early[i][t] = share_weights(side, o, i, t);
     uint2 states[MOST_SHARE];
-    int sums[MOST_TILES][4][4] = {0};
     if (phase == HM_POSITIVE)
         read_slices(side, job->batch, block, states);
     else
         receive_slices(side, o, block, states);
-
-    UNROLLED_BELOW (i, SHARE(side), MOST_SHARE) {
-        const uint slice = min(CREW * i + MEMBER, (uint)SLICES(side) - 1);
-        UNROLLED_BELOW (t, TILES(side), MOST_TILES)
-            multiply_block(sums[t], o->memory->planes[patch_of(side, t, slice)][THREAD],
-                           has_slice(side, i) ? states[i] : 0);
+#ifdef STAG
+    if (job->stagger) {
+        uint a, b;
+        __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(a)::"memory");
+        do
+            __asm__ volatile("nanosleep.u32 20; mov.u32 %0,%%clock;" : "=r"(b)::"memory");
+        while (b - a < STAG * (WARP / CREW));
     }
+#endif
+
+    int sums[MOST_TILES][4][4] = {0};
+    UNROLLED_BELOW (i, SHARE(side), MOST_SHARE)
+        UNROLLED_BELOW (t, TILES(side), MOST_TILES)
+            multiply_block(sums[t], i < EARLY(side) ? early[i][t] : share_weights(side, o, i, t),
+                           states[i]);
     UNROLLED_BELOW (t, TILES(side), MOST_TILES)
-        UNROLLED (chain, HM_LANE)
-            atomic_add(&o->memory->crew_sums[o->turn][WARP / CREW][t][chain][THREAD],
-                       chain_sum(sums[t], chain));
+        UNROLLED (part, 2)
+            o->memory->shares[WARP][t][part][THREAD] =
+                (int4)(chain_sum(sums[t], 4 * part), chain_sum(sums[t], 4 * part + 1),
+                       chain_sum(sums[t], 4 * part + 2), chain_sum(sums[t], 4 * part + 3));
 }
 
 HM_INLINE void sample_tile(const int side, const int phase, const owner *o, const sampling *job,
@@ -100,15 +124,16 @@ HM_INLINE void sample_tile(const int side, const int phase, const owner *o, cons
     const uint unit = o->first_unit + 8 * tile + G;
     const uint live = unit < UNITS(side) ? live_chains(job->rows, lane) : 0;
     const float intercept = hm_intercept(o->memory->units[8 * tile + G].bias);
-    local int *sums = &o->memory->crew_sums[o->turn][WARP / CREW][tile][0][THREAD];
+    int4 sums[2] = {0, 0};
+    UNROLLED (n, 2 * CREW)
+        sums[n / CREW] += o->memory->shares[WARP - MEMBER + n % CREW][tile][n / CREW][THREAD];
     float odds[HM_LANE];
     UNROLLED (chain, HM_LANE)
-        odds[chain] = hm_odds_against((float)sums[32 * chain], hm_slope(o->run.step), intercept);
+        odds[chain] =
+            hm_odds_against((float)sums[chain / 4][chain % 4], hm_slope(o->run.step), intercept);
     const uint states = sample_states(odds, uniforms, live);
     if (job->send)
         send_cell(side, o, block, tile, states);
-    UNROLLED (chain, HM_LANE)
-        sums[32 * chain] = 0;
 
     if (!job->values || lane >= LANES(phase) || unit >= UNITS(side))
         return;
@@ -136,12 +161,12 @@ HM_INLINE void sample_units(const int side, const int phase, owner *o, const sam
             if (live_chains(job->rows, 4 * block + Q))
                 *generator_of(side, phase, o, block, tile) = generator;
         }
-        add_share(side, phase, o, job, block);
+        sync_warps(1 + WARP / CREW, CREW); /* the last shares are read */
+        sum_share(side, phase, o, job, block);
         sync_warps(1 + WARP / CREW, CREW);
         if (tile < TILES(side))
             sample_tile(side, phase, o, job, block, tile, uniforms);
         sync_warp();
-        o->turn ^= 1;
     }
 }
 

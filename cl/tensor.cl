@@ -53,19 +53,6 @@ HM_INLINE int chain_sum(const int sums[4][4], int chain)
     return (uint)sums[j][chain % 2] * (256 >> 2 * j) + (sums[j][2 + chain % 2] >> 2 * j);
 }
 
-/* Turns two of a word's four cells into an mma's A, with the chains along its 32 bytes, each 0 or
- * 1 << STATE_SHIFT. The product puts a copy of the cell every 9 bits, so each byte sees another bit
- * at the same place. */
-enum { STATE_SHIFT = 3, STATE_ONES = 0x01010101 << STATE_SHIFT };
-
-HM_INLINE uint4 spread_cells(uint cells, int first)
-{
-    const uint reversed = reverse_bits(cells);
-    const uint upper = pick_bytes(reversed, 0, 0x4443 - first) * 0x08040201U;
-    const uint lower = pick_bytes(reversed, 0, 0x4442 - first) * 0x08040201U;
-    return (uint4)(upper >> 4, lower >> 4, upper, lower) & (uint)STATE_ONES;
-}
-
 /* Starts a cell's generator on its way from memory. */
 HM_INLINE void prefetch_cell(hm_product p, uint lane, uint unit, global const uint *generators)
 {

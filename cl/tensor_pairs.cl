@@ -1,22 +1,24 @@
 /* The statistics of pairs on tensor cores, the update from them, and the planes.
  *
- *            2 warps, each with 32 hidden units
- *           +-----------------------------------+   Thread (g, q) of a warp has visible units 8g +
- * i 4 warps | a warp sums 64 x 32 pairs         |   and hidden units 16c + 4q + j, for i < 8, c < 2
- *           +-----------------------------------+   and j < 4: whole float4 of the weights.
+ * A work-group takes 256 visible by 64 hidden units, and each warp 32 of the visible ones. Its A
+ * are their states, its B the hidden bytes, and the chains are the depth. Rows and columns are
+ * ordered so that thread (g, q) has visible units 4g + i and hidden units 16c + 4q + j, for i, c, j
+ * < 4: whole float4 of the weights, and whole words of the planes either way.
  *
  * WORK is HM_TALLY to store the sums; both flags to update from them, with as many chains as rows;
- * or 0 only to write the planes. */
+ * or 0 only to write the planes. WGMMA is 1 on sm_90. */
 
 #define ITEMS 256
 #define GROUP_VISIBLE 256
 #define STAGE_LANES 16
 #define STAGES 4
+#ifndef AHEAD
+#define AHEAD 4
+#endif
 
-/* Lanes are padded, so that those of a block lie on different banks. */
 typedef struct {
-    uint4 bytes[STAGE_LANES][SQUARE / 2 + 2];
-    uint4 states[STAGE_LANES][GROUP_VISIBLE / 16 + 2];
+    uchar bytes[STAGE_LANES / 8][PLANE_BYTES]; /* like a plane, with 64 chains as its inputs */
+    uint4 states[STAGE_LANES][GROUP_VISIBLE / 16 + 2]; /* padded onto other banks */
 } stage;
 
 /* A warp's share of a square, as padded matrices of 8 units by 16 inputs. It is put together here
@@ -28,9 +30,8 @@ typedef union {
     matrices planes[ITEMS / 32][2]; /* by target side */
 } group_memory;
 
-typedef int pair_sums[4][4][4];
-#define PAIR_SUM(sums, i, c, j)                                                                    \
-    ((sums)[(i) / 2][2 * (c) + (j) % 2][(i) % 2 * 2 + (j) / 2] >> STATE_SHIFT)
+typedef int pair_sums[2][32];
+#define PAIR_SUM(sums, i, c, j) (sums)[(i) / 2][8 * (c) + (j) / 2 * 4 + (i) % 2 * 2 + (j) % 2]
 #define FOUR_SUMS(sums, i, c)                                                                      \
     (int4)(PAIR_SUM(sums, i, c, 0), PAIR_SUM(sums, i, c, 1), PAIR_SUM(sums, i, c, 2),              \
            PAIR_SUM(sums, i, c, 3))
@@ -46,38 +47,80 @@ HM_INLINE void fetch(local stage *ring, hm_learning l, uint first_v, uint first_
 {
     const int phase = index < stages_of(l, HM_NEGATIVE) ? HM_NEGATIVE : HM_POSITIVE;
     const uint row = get_local_id(0) / 16;
-    const uint column = get_local_id(0) % 16;
+    const uint unit = get_local_id(0) % 16;
     const uint lane =
         (index - (phase == HM_POSITIVE ? stages_of(l, HM_NEGATIVE) : 0)) * STAGE_LANES + row;
     const bool inside = lane < phase_lanes(l.step, phase);
-    const uint v = first_v + 16 * column;
-    global const uint2 *bytes = (phase == HM_POSITIVE ? data_bytes : chain_bytes) +
-                                (size_t)lane * l.stride[HM_HIDDEN] + first_h + 2 * column;
     local stage *to = &ring[index % STAGES];
-    copy_async(&to->bytes[row][column], bytes, inside);
-    copy_async(&to->bytes[row][column + 16], bytes + 32, inside);
-    copy_async(&to->states[row][column],
+
+    global const uint2 *cells = (phase == HM_POSITIVE ? data_bytes : chain_bytes) +
+                                (size_t)lane * l.stride[HM_HIDDEN] + first_h + unit;
+    const uint column = (unit & 2) * 4 + unit / 4 * 2 + unit % 2;
+    UNROLLED (c, 4)
+        copy_cell_async(to->bytes[row / 8] + in_square(column, row % 8 * HM_LANE) +
+                            in_square(16 * c, 0),
+                        cells + 16 * c, inside);
+    const uint v = first_v + 16 * unit;
+    copy_async(&to->states[row][unit],
                phase_states(l, phase, PHASE_ARGUMENTS) + (size_t)lane * l.stride[HM_VISIBLE] + v,
                inside && v < l.stride[HM_VISIBLE]);
     commit_copies();
 }
 
+/* A block's two A. Thread q has half of lane q / 2, and the same half of lane 2 + q / 2. */
+HM_INLINE void load_states(local const stage *from, int block, uint4 a[2])
+{
+    uint nibbles[2];
+    UNROLLED (n, 2)
+        nibbles[n] = ((local const uint *)from->states[4 * block + 2 * n + Q / 2])[8 * WARP + G] >>
+                         Q % 2 * 4 &
+                     0x0f0f0f0f;
+    UNROLLED (m, 2)
+        a[m] = (uint4)(pick_bytes(nibbles[0], 0, 0x4440 + 2 * m),
+                       pick_bytes(nibbles[0], 0, 0x4441 + 2 * m),
+                       pick_bytes(nibbles[1], 0, 0x4440 + 2 * m),
+                       pick_bytes(nibbles[1], 0, 0x4441 + 2 * m)) *
+                   NIBBLE_SPREAD &
+               0x01010101U;
+}
+
+#define BLOCK_BYTES(block) ((block) / 2 * PLANE_BYTES + in_square(0, (block) % 2 * 32))
+
+#if WGMMA
 HM_INLINE void add_stage(pair_sums sums, local const stage *from)
 {
     UNROLLED (block, STAGE_LANES / 4) {
-        const uint2 cells = ((local const uint2 *)from->states[4 * block + Q])[WARP / 2 * 8 + G];
-        uint4 bytes[2];
-        UNROLLED (c, 2)
-            bytes[c] = from->bytes[4 * block + Q][WARP % 2 * 16 + 8 * c + G];
-        UNROLLED (m, 4) {
-            const uint4 states = spread_cells(m < 2 ? cells.x : cells.y, m % 2 * 2);
-            UNROLLED (c, 2) {
-                mma_unsigned(sums[m][2 * c], states, bytes[c].x, bytes[c].y);
-                mma_unsigned(sums[m][2 * c + 1], states, bytes[c].z, bytes[c].w);
+        uint4 a[2];
+        load_states(from, block, a);
+        settle(&a[0]);
+        settle(&a[1]);
+        start_products(sums[0], block ? 0 : 128);
+        UNROLLED (m, 2)
+            multiply_slice(sums[m], 64, a[m],
+                           slice_after(describe_slice(from->bytes), BLOCK_BYTES(block)), true);
+    }
+    commit_products();
+    wait_for_products(sums[0], 128);
+}
+#else
+HM_INLINE void add_stage(pair_sums sums, local const stage *from)
+{
+    local const uchar *row =
+        from->bytes[0] + in_square(THREAD / 16 * 8 + THREAD % 8, THREAD / 8 % 2 * 16);
+    UNROLLED (block, STAGE_LANES / 4) {
+        uint4 a[2];
+        load_states(from, block, a);
+        UNROLLED (c, 4) {
+            const uint4 b = load_matrices(
+                (local const uint4 *)(row + BLOCK_BYTES(block) + in_square(16 * c, 0)));
+            UNROLLED (m, 2) {
+                mma_unsigned(sums[m] + 8 * c, a[m], b.x, b.y);
+                mma_unsigned(sums[m] + 8 * c + 4, a[m], b.z, b.w);
             }
         }
     }
 }
+#endif
 
 HM_INLINE void put_word(local matrices *planes, uint matrix, uint row, uint word, int4 grid)
 {
@@ -86,14 +129,13 @@ HM_INLINE void put_word(local matrices *planes, uint matrix, uint row, uint word
     ((local uint *)&(*planes)[1][matrix][row])[word] = words.y;
 }
 
-/* Puts a thread's visible units 4 part + i and hidden units 16c + 4q + j into both sides' planes.
- */
-HM_INLINE void put_weights(local matrices *planes, const int4 grid[4], int part, int c)
+/* Puts a thread's weights of column group c into both sides' planes. */
+HM_INLINE void put_weights(local matrices *planes, const int4 grid[4], int c)
 {
     UNROLLED (i, 4)
-        put_word(&planes[HM_VISIBLE], 2 * G + c, 4 * part + i, Q, grid[i]);
+        put_word(&planes[HM_VISIBLE], G / 2 * 4 + c, G % 2 * 4 + i, Q, grid[i]);
     UNROLLED (j, 4)
-        put_word(&planes[HM_HIDDEN], (2 * c + Q / 2) * 4 + G / 2, Q % 2 * 4 + j, G % 2 * 2 + part,
+        put_word(&planes[HM_HIDDEN], (2 * c + Q / 2) * 2 + G / 4, Q % 2 * 4 + j, G % 4,
                  (int4)(grid[0][j], grid[1][j], grid[2][j], grid[3][j]));
 }
 
@@ -104,15 +146,15 @@ HM_INLINE void write_planes(local const matrices *from, hm_learning l, uint v, u
     const uint row = THREAD % 8;
     global uchar *visible = planes +
                             square_at(HM_VISIBLE, l.stride[HM_VISIBLE], l.stride[HM_HIDDEN], v, h) +
-                            in_square(matrix / 2 * 8 + row, h % SQUARE + matrix % 2 * 16);
+                            in_square(v % SQUARE + row, 16 * matrix);
     global uchar *hidden = planes +
                            square_at(HM_HIDDEN, l.stride[HM_HIDDEN], l.stride[HM_VISIBLE], h, v) +
-                           in_square(h % SQUARE + row, 16 * matrix);
+                           in_square(matrix / 2 * 8 + row, v % SQUARE + matrix % 2 * 16);
     UNROLLED (plane, 2)
         UNROLLED (n, 4) {
-            *(global uint4 *)(visible + plane * PLANE_BYTES + in_square(16 * n, 0)) =
+            *(global uint4 *)(visible + plane * PLANE_BYTES + in_square(8 * n, 0)) =
                 from[HM_VISIBLE][plane][4 * n + matrix][row];
-            *(global uint4 *)(hidden + plane * PLANE_BYTES + in_square(8 * n, 0)) =
+            *(global uint4 *)(hidden + plane * PLANE_BYTES + in_square(16 * n, 0)) =
                 from[HM_HIDDEN][plane][4 * n + matrix][row];
         }
 }
@@ -125,14 +167,13 @@ kernel void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
                          global float4 *restrict weights, global float4 *restrict velocities,
                          global uchar *restrict planes, global uint *events)
 {
-    local group_memory memory;
+    local group_memory memory __attribute__((aligned(128)));
     const uint across = l.stride[HM_HIDDEN] / SQUARE;
     const uint first_v = (uint)get_group_id(0) / across * GROUP_VISIBLE;
     const uint first_h = (uint)get_group_id(0) % across * SQUARE;
-    const uint v = first_v + WARP / 2 * SQUARE;
-    const uint h = first_h + WARP % 2 * 32;
+    const uint v = first_v + 32 * WARP;
     const bool inside = v < l.stride[HM_VISIBLE];
-    const size_t corner = ((size_t)(v + 8 * G) * l.stride[HM_HIDDEN] + h) / 4 + Q;
+    const size_t corner = ((size_t)(v + 4 * G) * l.stride[HM_HIDDEN] + first_h) / 4 + Q;
 
     /* The update's one sum is negative first, and then its opposite plus positive. */
     pair_sums sums = {0};
@@ -143,23 +184,27 @@ kernel void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
         fetch(memory.ring, l, first_v, first_h, index, PHASE_ARGUMENTS);
 #pragma unroll 1
     for (uint index = 0; index < end; index++) {
-        if (WORK & HM_UPDATE && inside && index == max(end, 4U) - 4) {
+        if (WORK & HM_UPDATE && inside && index == max(end, (uint)AHEAD) - AHEAD) {
             UNROLLED (i, 4)
-                prefetch_l2((Q < 2 ? weights : velocities) + AT(Q % 2 * 4 + i, 0));
+                prefetch_l2((Q < 2 ? weights : velocities) + AT(i, Q % 2 * 2));
         }
         WAIT_FOR_COPIES(STAGES - 2);
+#if WGMMA
+        publish_stores();
+#endif
+
         barrier(CLK_LOCAL_MEM_FENCE);
         fetch(memory.ring, l, first_v, first_h, index + STAGES - 1, PHASE_ARGUMENTS);
         add_stage(sums, &memory.ring[index % STAGES]);
         if (WORK == HM_TALLY && inside && (index + 1 == turn || index + 1 == end)) {
             const size_t phase = index < turn ? HM_NEGATIVE : HM_POSITIVE;
             UNROLLED (n, 16)
-                pairs[phase * l.stride[HM_VISIBLE] * l.stride[HM_HIDDEN] / 4 + AT(n / 2, n % 2)] =
-                    FOUR_SUMS(sums, n / 2, n % 2);
+                pairs[phase * l.stride[HM_VISIBLE] * l.stride[HM_HIDDEN] / 4 + AT(n / 4, n % 4)] =
+                    FOUR_SUMS(sums, n / 4, n % 4);
         }
         if (index + 1 == turn) {
             UNROLLED (n, 64)
-                sums[n / 16][n / 4 % 4][n % 4] *= WORK == HM_TALLY ? 0 : -1;
+                sums[n / 32][n % 32] *= WORK == HM_TALLY ? 0 : -1;
         }
     }
     WAIT_FOR_COPIES(0);
@@ -171,30 +216,28 @@ kernel void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
     l.step.rows[HM_NEGATIVE] = l.step.rows[HM_POSITIVE];
     l.step.centering = CENTERING;
     uint extent = 0;
-    UNROLLED (n, 4) {
-        const int part = n / 2;
-        const int c = n % 2;
+    UNROLLED (c, 4) {
         float4 weight[4];
         float4 velocity[4];
         int4 grid[4];
         UNROLLED (i, 4) {
-            weight[i] = weights[AT(4 * part + i, c)];
-            velocity[i] = WORK ? velocities[AT(4 * part + i, c)] : 0.F;
+            weight[i] = weights[AT(i, c)];
+            velocity[i] = WORK ? velocities[AT(i, c)] : 0.F;
         }
         UNROLLED (i, 4) {
             if (WORK) {
-                grid[i] = update_four(l, v + 8 * G + 4 * part + i, h + 16 * c + 4 * Q,
-                                      FOUR_SUMS(sums, 4 * part + i, c), 0, corrections, &weight[i],
-                                      &velocity[i], &extent);
-                weights[AT(4 * part + i, c)] = weight[i];
-                velocities[AT(4 * part + i, c)] = velocity[i];
+                grid[i] =
+                    update_four(l, v + 4 * G + i, first_h + 16 * c + 4 * Q, FOUR_SUMS(sums, i, c),
+                                0, corrections, &weight[i], &velocity[i], &extent);
+                weights[AT(i, c)] = weight[i];
+                velocities[AT(i, c)] = velocity[i];
             } else {
                 grid[i] = round_four(weight[i], l.scale, &extent);
             }
         }
-        put_weights(memory.planes[WARP], grid, part, c);
+        put_weights(memory.planes[WARP], grid, c);
     }
     sync_warp();
-    write_planes(memory.planes[WARP], l, v, h, planes);
+    write_planes(memory.planes[WARP], l, v, first_h, planes);
     report_extent(extent, events);
 }

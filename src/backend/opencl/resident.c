@@ -9,7 +9,7 @@ enum {
     MAX_INPUTS = 2048,   /* likewise */
     WEIGHT_BYTES = 14,   /* in local memory: master, velocity, positive sum and two planes */
     INPUT_BYTES = 8,     /* mean and positive count */
-    TILE_BYTES = 8192,   /* the crews' sums */
+    TILE_BYTES = 16384,  /* the crews' sums */
     OTHER_LOCAL = 2048,  /* bytes for an owner's own units */
     COUNTER_BYTES = 384, /* at the start of the shared area */
     /* Clock cycles, measured on an H200: */

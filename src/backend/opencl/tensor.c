@@ -47,7 +47,7 @@ static bool suits(const hm_cl *cl, tiling t, hm_product shape)
 static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
 {
     const hm_product shape = product->shape;
-    const unsigned warps = 8;
+    const unsigned warps = 16;
     const size_t groups =
         shape.stride / BLOCK * hm_ceil_div(hm_lanes(shape.rows), (size_t)2 * warps);
     if (!cl->device.wgmma || shape.input_stride > WARP_INPUTS || shape.rows <= warps * HM_LANE ||
@@ -55,7 +55,7 @@ static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product 
         return false;
     cl_kernel kernel =
         hm_cl_kernel(cl, "ptx.cl hopper.cl tensor.cl hopper_product.cl", "hopper_product",
-                     "-DWARPS=%u -DSTAGES=%d -cl-nv-maxrregcount=128", warps, 6);
+                     "-DWARPS=%u -DSTAGES=%d -cl-nv-maxrregcount=128", warps, warps == 16 ? 8 : 6);
     hm_cl_launch_product(cl, kernel, groups, (size_t)WARP * warps, rbm->grid, product);
     return true;
 }
@@ -82,10 +82,12 @@ static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation
 static void launch_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning,
                          hm_buffer pairs)
 {
-    cl_kernel kernel =
-        hm_cl_kernel(cl, "ptx.cl tensor.cl tensor_pairs.cl", "tensor_pairs",
-                     "-DWORK=%u -DCENTERING=%u -cl-nv-maxrregcount=128", learning->work,
-                     learning->work & HM_UPDATE ? learning->shape.step.centering : 0);
+    const bool wgmma = cl->device.wgmma && learning->work;
+    cl_kernel kernel = hm_cl_kernel(
+        cl,
+        wgmma ? "ptx.cl hopper.cl tensor.cl tensor_pairs.cl" : "ptx.cl tensor.cl tensor_pairs.cl",
+        "tensor_pairs", "-DWORK=%u -DCENTERING=%u -DWGMMA=%d -DUNSIGNED_B -cl-nv-maxrregcount=128",
+        learning->work, learning->work & HM_UPDATE ? learning->shape.step.centering : 0, wgmma);
     const size_t groups =
         hm_ceil_div(rbm->stride[HM_VISIBLE], PAIR_VISIBLE) * (rbm->stride[HM_HIDDEN] / BLOCK);
     HM_LAUNCH(cl, kernel, groups, PAIR_ITEMS, HM_VALUE(learning->shape), HM_CL_PHASES(*learning),
