@@ -6,6 +6,7 @@
  * and row g + 8 the next chain. States are masked but not shifted, so sums carry a factor 2^chain.
  */
 
+#define STAGES 8
 #define STAGE_INPUTS (2 * SQUARE)
 
 typedef struct {

@@ -127,7 +127,6 @@ HM_INLINE void own_units(const int side, owner *o, RUN_PARAMETERS)
             const bool last = sweep == run.k;
             const sampling negative = {.rows = step->rows[HM_NEGATIVE],
 
-                                       .stagger = side == HM_VISIBLE && sweep == 1 && run.k > 3,
                                        .send = side == HM_VISIBLE || !last || run.persistent,
                                        .values = last ? values_of(side, o, update, HM_NEGATIVE) : 0,
                                        .states = side == HM_HIDDEN ? hidden_states : 0};

@@ -60,7 +60,7 @@ HM_INLINE void read_slices(const int side, global const uchar *batch, uint block
 typedef struct {
     uint rows;
     global const uchar *batch; /* the positive phase's input */
-    bool send, stagger;
+    bool send;
     global uchar *values, *states; /* outputs, or null */
 } sampling;
 
@@ -72,10 +72,7 @@ HM_INLINE local hm_generator *generator_of(const int side, const int phase, cons
 }
 
 /* Weights that a warp takes into registers before it waits, in slices of each tile. */
-#ifndef EARLY_WORDS
-#define EARLY_WORDS 8
-#endif
-#define EARLY(side) (EARLY_WORDS / TILES(side))
+#define EARLY(side) (8 / TILES(side))
 
 HM_INLINE uint4 share_weights(const int side, const owner *o, const int i, const int tile)
 {
@@ -95,15 +92,6 @@ HM_INLINE void sum_share(const int side, const int phase, owner *o, const sampli
         read_slices(side, job->batch, block, states);
     else
         receive_slices(side, o, block, states);
-#ifdef STAG
-    if (job->stagger) {
-        uint a, b;
-        __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(a)::"memory");
-        do
-            __asm__ volatile("nanosleep.u32 20; mov.u32 %0,%%clock;" : "=r"(b)::"memory");
-        while (b - a < STAG * (WARP / CREW));
-    }
-#endif
 
     int sums[MOST_TILES][4][4] = {0};
     UNROLLED_BELOW (i, SHARE(side), MOST_SHARE)

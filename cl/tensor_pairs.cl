@@ -12,9 +12,7 @@
 #define GROUP_VISIBLE 256
 #define STAGE_LANES 16
 #define STAGES 4
-#ifndef AHEAD
-#define AHEAD 4
-#endif
+#define AHEAD 4 /* stages before the end, the weights start on their way from memory */
 
 typedef struct {
     uchar bytes[STAGE_LANES / 8][PLANE_BYTES]; /* like a plane, with 64 chains as its inputs */

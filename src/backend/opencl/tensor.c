@@ -53,9 +53,8 @@ static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product 
     if (!cl->device.wgmma || shape.input_stride > WARP_INPUTS || shape.rows <= warps * HM_LANE ||
         groups < cl->device.compute_units / 2)
         return false;
-    cl_kernel kernel =
-        hm_cl_kernel(cl, "ptx.cl hopper.cl tensor.cl hopper_product.cl", "hopper_product",
-                     "-DWARPS=%u -DSTAGES=%d -cl-nv-maxrregcount=128", warps, warps == 16 ? 8 : 6);
+    cl_kernel kernel = hm_cl_kernel(cl, "ptx.cl hopper.cl tensor.cl hopper_product.cl",
+                                    "hopper_product", "-DWARPS=%u", warps);
     hm_cl_launch_product(cl, kernel, groups, (size_t)WARP * warps, rbm->grid, product);
     return true;
 }
