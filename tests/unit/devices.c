@@ -67,6 +67,11 @@ int device_count(void)
     return devices()->count;
 }
 
+bool has_opencl(void)
+{
+    return devices()->has_opencl || getenv("CI");
+}
+
 hm_options device_options(int device)
 {
     const char *id = devices()->entries[device].id;

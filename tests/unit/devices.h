@@ -9,6 +9,9 @@ enum { REFERENCE = 0 }; /* the first device */
 /* In CI it includes OpenCL even where that is missing, so that the tests fail. */
 int device_count(void);
 
+/* Likewise always true in CI. */
+bool has_opencl(void);
+
 /* The default options, on that device and kernel. */
 hm_options device_options(int device);
 

@@ -104,7 +104,7 @@ static void tiled_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *pro
     } tiling;
     const hm_product shape = product->shape;
     const unsigned across = at_most(cl->group, 32);
-    const tiling small = {across, 1, 1, cl->group / across, 64};
+    const tiling small = {across, 1, 1, cl->group / across, 8 * (cl->group / across)};
     const tiling large = {16, 4, 16, 1, 32};
     const size_t lanes = hm_lanes(shape.rows);
     const size_t large_tiles = shape.stride / (large.across * large.width) * lanes / large.lanes;
