@@ -10,9 +10,10 @@
 
 enum {
     HM_TILE = HM_PADDING,
-    HM_CHUNK = 128,              /* the most rows in a task */
-    HM_SPAN = 1 << 16,           /* the most weights whose sum fits 32 bits */
-    HM_LIST_CAPACITY = 1 << 19,  /* set bits in a chunk */
+    HM_CHUNK = 128,             /* the most rows in a task */
+    HM_SPAN = 1 << 16,          /* the most weights whose sum fits 32 bits */
+    HM_LIST_CAPACITY = 1 << 19, /* set bits in a chunk */
+    HM_MAX_BLOCKS = 256,
     HM_SUM_PITCH = HM_TILE + 16, /* pitches are not powers of two, to use all sets of the cache */
     HM_BIT_PITCH = HM_CHUNK + 8,
 };
@@ -57,8 +58,9 @@ typedef struct {
 typedef struct {
     hm_bits of;
     bool listed;
-    uint32_t starts[HM_CHUNK + 1];      /* of each row's list */
-    uint32_t offsets[HM_LIST_CAPACITY]; /* of the selected lines in a tile, in bytes */
+    uint32_t blocks, block_words; /* lists are cut into blocks of lines that stay in the cache */
+    uint32_t starts[HM_MAX_BLOCKS * HM_CHUNK + 1]; /* of the lists, [block][row] */
+    uint32_t offsets[HM_LIST_CAPACITY];            /* of the selected lines in a tile, in bytes */
 } hm_selection;
 
 typedef int32_t hm_sums[HM_SUM_PITCH]; /* of one row and one tile */

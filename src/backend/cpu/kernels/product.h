@@ -13,9 +13,11 @@
 typedef enum { OF_WEIGHTS, OF_BYTES } line_kind; /* bytes are between -255 and 255 */
 
 enum {
-    LIST_STEP = 4,   /* lists are filled up to a multiple of this */
-    LIST_RUN = 128,  /* bytes whose sum fits 16 bits */
-    TABLES = 64 / 4, /* for one word */
+    LIST_STEP = 4,      /* lists are filled up to a multiple of this */
+    LIST_RUN = 128,     /* bytes whose sum fits 16 bits */
+    SHORTEST_LIST = 20, /* on average, if lists are cut into blocks */
+    BLOCK_WORDS = 16,   /* two blocks fit any second-level cache */
+    TABLES = 64 / 4,    /* for one word */
 };
 
 /* ---- Tasks ---- */
@@ -66,19 +68,26 @@ static void prepare_selection(hm_selection *selection, hm_bits of, size_t height
     const size_t by_lists = count * (kind == OF_BYTES ? BYTE_LINE_COST : WEIGHT_LINE_COST);
     selection->of = of;
     selection->listed =
-        by_lists <= by_tables && count + (size_t)LIST_STEP * (of.rows + 1) <= HM_LIST_CAPACITY;
+        by_lists <= by_tables && 2 * count + (size_t)LIST_STEP * (HM_CHUNK + 1) <= HM_LIST_CAPACITY;
     if (!selection->listed)
         return;
 
-    uint32_t *end = selection->offsets;
-    for (size_t row = 0; row < of.rows; row++) {
-        for (size_t word = 0; word < of.words; word++)
-            end = list_word(of.bits[word * of.pitch + row], (of.first_word + word) * 64, end);
-        UNROLLED (i, LIST_STEP)
-            end[i] = height * sizeof(hm_line);
-        selection->starts[row + 1] = hm_round_up(end - selection->offsets, LIST_STEP);
-        end = selection->offsets + selection->starts[row + 1];
-    }
+    /* Blocks pay only while their lists stay long. */
+    const size_t most = smaller(HM_MAX_BLOCKS, 1 + count / of.rows / SHORTEST_LIST);
+    selection->block_words =
+        hm_ceil_div(of.words, smaller(most, hm_ceil_div(of.words, BLOCK_WORDS)));
+    selection->blocks = hm_ceil_div(of.words, selection->block_words);
+    uint32_t *start = selection->starts;
+    for (size_t first = 0; first < of.words; first += selection->block_words)
+        for (size_t row = 0; row < of.rows; row++) {
+            uint32_t *end = selection->offsets + *start;
+            for (size_t word = first; word < smaller(of.words, first + selection->block_words);
+                 word++)
+                end = list_word(of.bits[word * of.pitch + row], (of.first_word + word) * 64, end);
+            UNROLLED (i, LIST_STEP)
+                end[i] = height * sizeof(hm_line);
+            *++start = hm_round_up(end - selection->offsets, LIST_STEP);
+        }
 }
 
 /* At most LIST_RUN lines. The sum of the weights' high bytes is exact, and what it leaves of the
@@ -109,15 +118,37 @@ INLINE void add_run(const hm_line *tile, const uint32_t *list, const uint32_t *e
     }
 }
 
-INLINE void add_list(const hm_selection *selection, size_t row, const hm_line *tile, line_kind kind,
-                     hm_sums sums)
+INLINE void add_list(const hm_selection *selection, size_t index, const hm_line *tile,
+                     line_kind kind, bool first, hm_sums sums)
 {
-    const uint32_t *list = selection->offsets + selection->starts[row];
-    const size_t count = selection->starts[row + 1] - selection->starts[row];
-    add_run(tile, list, list + smaller(count, LIST_RUN), kind, true, (ints *)sums);
-    for (size_t done = LIST_RUN; done < count; done += LIST_RUN)
+    const uint32_t *list = selection->offsets + selection->starts[index];
+    const size_t count = selection->starts[index + 1] - selection->starts[index];
+    if (first)
+        add_run(tile, list, list + smaller(count, LIST_RUN), kind, true, (ints *)sums);
+    for (size_t done = first ? LIST_RUN : 0; done < count; done += LIST_RUN)
         add_run(tile, list + done, list + smaller(count, done + LIST_RUN), kind, false,
                 (ints *)sums);
+}
+
+/* A block's lines are read in no order that the hardware could foresee. So if most of them will be
+ * used, the rows fetch those that follow, which are the next block's or the next tile's. */
+INLINE void add_lists(const hm_selection *selection, const hm_line *tile, line_kind kind,
+                      hm_sums *sums)
+{
+    const size_t rows = selection->of.rows;
+    const size_t lines = (size_t)selection->block_words * 64;
+    const size_t share = selection->starts[rows] > 2 * lines ? hm_ceil_div(lines, rows) : 0;
+    for (size_t block = 0; block < selection->blocks; block++) {
+        const char *next =
+            (const char *)(tile + (size_t)selection->of.first_word * 64 + (block + 1) * lines);
+        for (size_t row = 0; row < rows; row++) {
+            for (size_t i = 0; i < share; i++, next += sizeof(hm_line)) {
+                __builtin_prefetch(next, 0, 2);
+                __builtin_prefetch(next + 64, 0, 2);
+            }
+            add_list(selection, block * rows + row, tile, kind, block == 0, sums[row]);
+        }
+    }
 }
 
 /* ---- Tables ---- */
@@ -158,9 +189,13 @@ INLINE bool fill_tables(const hm_line *lines, size_t strip, plane which, table *
 }
 
 INLINE void look_up(const uint64_t *words, size_t rows, const table *tables,
-                    const ushorts depth[TABLE_VECTORS], size_t strip, int shift, hm_sums *sums)
+                    const ushorts depth[TABLE_VECTORS], size_t strip, int shift,
+                    const hm_line *next, hm_sums *sums)
 {
     for (size_t row = 0; row < rows; row++) {
+        UNROLLED (i, sizeof tables[0][0] / 64)
+            __builtin_prefetch((const char *)((const ushorts *)&next[row % 64] + strip) + 64 * i, 0,
+                               2);
         const uint64_t word = words[row];
         ushorts raised[TABLE_VECTORS];
         UNROLLED (v, TABLE_VECTORS)
@@ -193,13 +228,13 @@ static void add_tables(hm_bits of, const hm_line *tile, size_t columns, table *t
             const uint64_t *words = of.bits + word * of.pitch;
             ushorts depth[TABLE_VECTORS];
             if (fill_tables(lines, strip, WHOLE, tables, depth)) {
-                look_up(words, of.rows, (const table *)tables, depth, strip, 0, sums);
+                look_up(words, of.rows, (const table *)tables, depth, strip, 0, lines + 64, sums);
                 continue;
             }
             for (plane which = LOW_BYTES; which <= HIGH_BYTES; which++) {
                 fill_tables(lines, strip, which, tables, depth);
                 look_up(words, of.rows, (const table *)tables, depth, strip,
-                        which == HIGH_BYTES ? 8 : 0, sums);
+                        which == HIGH_BYTES ? 8 : 0, lines + 64, sums);
             }
         }
 }
@@ -214,8 +249,7 @@ INLINE void multiply(const hm_selection *selection, const hm_line *tile, size_t 
     if (!selection->listed)
         add_tables(selection->of, tile, columns, (table *)workspace->table, sums);
     else
-        for (size_t row = 0; row < selection->of.rows; row++)
-            add_list(selection, row, tile, kind, sums[row]);
+        add_lists(selection, tile, kind, sums);
 }
 
 /* Writes the workspace's bits: `words` words of each of the part's rows. */

@@ -133,7 +133,7 @@ INLINE void update_line(const update_rule *rule, const ints *const sums[2], hm_c
 /* Whether a row's list is summed only as its weights are updated, which hides their fetching. */
 INLINE bool is_deferred(const hm_learning_job *job, const hm_selection *selection)
 {
-    return job->phases && job->update && selection->listed;
+    return job->phases && job->update && selection->listed && selection->blocks == 1;
 }
 
 INLINE void update_part(const hm_learning_job *job, part own, bool balanced, bool centering,
@@ -168,7 +168,7 @@ INLINE void update_part(const hm_learning_job *job, part own, bool balanced, boo
         UNROLLED (phase, 2) {
             int32_t *own_sums = workspace->sums[phase][deferred[phase] ? 0 : row];
             if (deferred[phase])
-                add_list(&workspace->selections[phase], row, bytes, OF_BYTES, own_sums);
+                add_list(&workspace->selections[phase], row, bytes, OF_BYTES, true, own_sums);
             sums[phase] = (const ints *)own_sums;
         }
         const hm_correction visible = {job->offsets[HM_VISIBLE][own.first_row + row],
