@@ -1,4 +1,5 @@
 subdir('unit')
+subdir('equality')
 
 # Each folder is one pytest suite. Debian's pytest-3 is the one that sees Debian's NumPy.
 pytest = find_program('pytest-3', 'pytest', required: get_option('tests'), disabler: true)

@@ -2,6 +2,7 @@
 suites = [
   'arithmetic',
   'batches',
+  'cpu',
   'data',
   'endurance',
   'faults',

@@ -44,7 +44,7 @@ INLINE void gather_lane(const hm_gathering *job, uint32_t depth, const uint8_t *
                         const uint32_t keys[HM_LANE], size_t chains, uint8_t *states)
 {
     const size_t tile_bytes = (size_t)HM_TILE * depth / 8;
-    uint8_t spare[HM_LANE * HM_TILE * sizeof(uint16_t)];
+    uint8_t spare[sizeof(uint16_t) * HM_LANE * HM_TILE];
     memset(spare, 0, HM_LANE * tile_bytes);
     for (size_t first = 0, at = 0; first < job->stride; first += HM_TILE, at += tile_bytes) {
         const size_t left = job->row_bytes - at;
