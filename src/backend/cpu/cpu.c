@@ -55,14 +55,19 @@ static void run(cpu_backend *cpu, hm_kernel_task *kernel, const void *job, size_
 
 static hm_split split_rows(cpu_backend *cpu, uint32_t rows, size_t chunk_rows, uint32_t width)
 {
-    const hm_split split = {rows, (uint32_t)chunk_rows, width / HM_TILE, cpu->stamps + 1};
-    cpu->stamps += hm_ceil_div(rows, chunk_rows);
+    const hm_split split = {.rows = rows,
+                            .chunk_rows = (uint32_t)chunk_rows,
+                            .chunks = (uint32_t)hm_ceil_div(rows, chunk_rows),
+                            .tiles = width / HM_TILE,
+                            .group_tiles = width / HM_TILE,
+                            .first_stamp = cpu->stamps + 1};
+    cpu->stamps += split.chunks;
     return split;
 }
 
 static size_t task_count(hm_split split)
 {
-    return hm_ceil_div(split.rows, split.chunk_rows) * split.tiles;
+    return (size_t)split.chunks * split.tiles;
 }
 
 static double weight_count(const hm_rbm *rbm)
@@ -175,8 +180,11 @@ static void run_learning(hm_backend *backend, hm_learning_job job)
     /* Longer chunks pay once a tile of bytes has outgrown the first-level cache. */
     job.split = split_rows(cpu, rbm->units[HM_VISIBLE], rows > 256 ? HM_CHUNK : HM_TILE,
                            rbm->stride[HM_HIDDEN]);
-    run(cpu, cpu->isa->learn_weights, &job, task_count(job.split),
-        weight_count(rbm) * (rows / 2 + WEIGHT_WORK));
+    /* A thread fetches its tiles' bytes from other cores and lists its chunks' states, so it does
+     * least with a share that is near to square. */
+    const double work = weight_count(rbm) * (rows / 2 + WEIGHT_WORK);
+    job.split.group_tiles = hm_ceil_div(job.split.tiles, (size_t)sqrt(threads_for(cpu, work)));
+    run(cpu, cpu->isa->learn_weights, &job, task_count(job.split), work);
 }
 
 static void tally(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,

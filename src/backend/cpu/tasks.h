@@ -77,9 +77,10 @@ typedef struct {
     hm_selection selections[2];
 } hm_workspace;
 
-/* Task i is tile i % tiles of chunk i / tiles, so a thread mostly keeps its chunk. */
+/* Tasks go through a group of tiles, then through the chunks, and then through the groups. So a
+ * thread's run of tasks is a rectangle, and it prepares each chunk once. */
 typedef struct {
-    uint32_t rows, chunk_rows, tiles;
+    uint32_t rows, chunk_rows, chunks, tiles, group_tiles;
     uint64_t first_stamp; /* no two chunks in a back end's life have the same */
 } hm_split;
 

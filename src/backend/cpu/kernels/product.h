@@ -29,12 +29,15 @@ typedef struct {
 
 INLINE part begin_part(hm_split split, uint32_t task, hm_workspace *workspace)
 {
-    const size_t chunk = task / split.tiles;
+    const uint32_t first_tile = task / (split.chunks * split.group_tiles) * split.group_tiles;
+    const uint32_t tiles = smaller(split.group_tiles, split.tiles - first_tile);
+    const uint32_t in_group = task - first_tile * split.chunks;
+    const size_t chunk = in_group / tiles;
     const size_t first = chunk * split.chunk_rows;
     const bool prepared = workspace->prepared == split.first_stamp + chunk;
     workspace->prepared = split.first_stamp + chunk;
-    return (part){first, smaller(split.chunk_rows, split.rows - first), task % split.tiles,
-                  prepared};
+    return (part){first, smaller(split.chunk_rows, split.rows - first),
+                  first_tile + in_group % tiles, prepared};
 }
 
 /* How many of a tile's units are not padding. */
@@ -131,7 +134,7 @@ INLINE void add_list(const hm_selection *selection, size_t index, const hm_line 
 }
 
 /* A block's lines are read in no order that the hardware could foresee. So if most of them will be
- * used, the rows fetch those that follow, which are the next block's or the next tile's. */
+ * used, the rows of each block fetch the next one. */
 INLINE void add_lists(const hm_selection *selection, const hm_line *tile, line_kind kind,
                       hm_sums *sums)
 {
@@ -142,7 +145,8 @@ INLINE void add_lists(const hm_selection *selection, const hm_line *tile, line_k
         const char *next =
             (const char *)(tile + (size_t)selection->of.first_word * 64 + (block + 1) * lines);
         for (size_t row = 0; row < rows; row++) {
-            for (size_t i = 0; i < share; i++, next += sizeof(hm_line)) {
+            for (size_t i = 0; block + 1 < selection->blocks && i < share;
+                 i++, next += sizeof(hm_line)) {
                 __builtin_prefetch(next, 0, 2);
                 __builtin_prefetch(next + 64, 0, 2);
             }
@@ -226,15 +230,16 @@ static void add_tables(hm_bits of, const hm_line *tile, size_t columns, table *t
         for (size_t word = 0; word < of.words; word++) {
             const hm_line *lines = tile + (of.first_word + word) * 64;
             const uint64_t *words = of.bits + word * of.pitch;
+            const hm_line *next = word + 1 < of.words ? lines + 64 : lines;
             ushorts depth[TABLE_VECTORS];
             if (fill_tables(lines, strip, WHOLE, tables, depth)) {
-                look_up(words, of.rows, (const table *)tables, depth, strip, 0, lines + 64, sums);
+                look_up(words, of.rows, (const table *)tables, depth, strip, 0, next, sums);
                 continue;
             }
             for (plane which = LOW_BYTES; which <= HIGH_BYTES; which++) {
                 fill_tables(lines, strip, which, tables, depth);
                 look_up(words, of.rows, (const table *)tables, depth, strip,
-                        which == HIGH_BYTES ? 8 : 0, lines + 64, sums);
+                        which == HIGH_BYTES ? 8 : 0, next, sums);
             }
         }
 }

@@ -37,6 +37,12 @@ static void transpose_block(const hm_line *from, hm_line *to)
             }
 }
 
+/* The 64 lines that have a visible unit among their columns, for a tile of hidden units. */
+INLINE hm_line *transposed(const hm_rbm *rbm, size_t visible, size_t tile)
+{
+    return hm_tile(hm_grid(rbm, HM_VISIBLE), visible / HM_TILE) + tile * HM_TILE;
+}
+
 /* Once a part's lines of hidden columns are written, copies them to those of visible columns. */
 INLINE void finish_grid(const hm_rbm *rbm, part own, uints reach, hm_workspace *workspace)
 {
@@ -44,7 +50,7 @@ INLINE void finish_grid(const hm_rbm *rbm, part own, uints reach, hm_workspace *
         workspace->events |= HM_OUTGROWN;
     for (size_t first = own.first_row; first < own.first_row + own.rows; first += HM_TILE)
         transpose_block(hm_tile(hm_grid(rbm, HM_HIDDEN), own.tile) + first,
-                        hm_tile(hm_grid(rbm, HM_VISIBLE), first / HM_TILE) + own.tile * HM_TILE);
+                        transposed(rbm, first, own.tile));
 }
 
 INLINE size_t first_weight(const hm_rbm *rbm, part own)
@@ -71,15 +77,23 @@ static void quantize(const void *context, uint32_t task, hm_workspace *workspace
 
 /* ---- The update ---- */
 
+enum { AHEAD = 4 }; /* rows */
+
 /* A row's piece is too short for the hardware to see the next one coming. After the part's last
  * row comes the first of the next tile. */
 INLINE void prefetch_row(part own, size_t row, size_t gap, const floats *first)
 {
-    enum { AHEAD = 4 };
     const size_t at = row + AHEAD < own.rows ? (row + AHEAD) * gap
                                              : (row + AHEAD - own.rows) * gap + HM_TILE / WIDTH;
     UNROLLED (i, HM_TILE * sizeof(float) / 64)
         __builtin_prefetch((const char *)(first + at) + 64 * i, 1);
+}
+
+/* Other cores have read the line since it was last written, and must give it up. */
+INLINE void prefetch_line(const hm_line *line)
+{
+    __builtin_prefetch(line, 1);
+    __builtin_prefetch((const char *)line + 64, 1);
 }
 
 /* What all of a part's rows share. */
@@ -164,6 +178,8 @@ INLINE void update_part(const hm_learning_job *job, part own, bool balanced, boo
     for (size_t row = 0; row < own.rows; row++) {
         prefetch_row(own, row, gap, weights);
         prefetch_row(own, row, gap, velocities);
+        prefetch_line(&lines[smaller(row + AHEAD, own.rows - 1)]);
+        prefetch_line(transposed(rbm, own.first_row + row, own.tile) + row % HM_TILE);
         const ints *sums[2];
         UNROLLED (phase, 2) {
             int32_t *own_sums = workspace->sums[phase][deferred[phase] ? 0 : row];
