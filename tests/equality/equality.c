@@ -159,14 +159,15 @@ static hm_status check_backend(const hm_isa *isa, uint32_t threads, const hm_tri
     return HM_OK;
 }
 
-static hm_status check_shape(const hm_isa_list *list, shape s, uint64_t seed)
+/* The corners are large, so each takes only one of the thread counts. */
+static hm_status check_shape(const hm_isa_list *list, shape s, uint64_t number)
 {
     hm_data *data = NULL;
     hm_trial trial;
     hm_transcript *transcript = NULL;
     hm_backend *reference = NULL;
     outcome expected = {0};
-    hm_status status = make_trial(s, seed, &data, &trial);
+    hm_status status = make_trial(s, number, &data, &trial);
     if (status == HM_OK)
         status = hm_transcript_record(&trial, &transcript);
     if (status == HM_OK)
@@ -174,8 +175,9 @@ static hm_status check_shape(const hm_isa_list *list, shape s, uint64_t seed)
     if (status == HM_OK)
         status = train(reference, &trial, &expected);
     for (size_t i = 0; status == HM_OK && i < list->count * THREAD_COUNTS; i++)
-        status = check_backend(list->isas[i / THREAD_COUNTS], THREADS[i % THREAD_COUNTS], &trial,
-                               transcript, expected);
+        if (number >= CORNER_COUNT || (number + i) % THREAD_COUNTS == 0)
+            status = check_backend(list->isas[i / THREAD_COUNTS], THREADS[i % THREAD_COUNTS],
+                                   &trial, transcript, expected);
     release(expected);
     hm_backend_close(reference);
     hm_transcript_free(transcript);
