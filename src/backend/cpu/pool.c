@@ -13,6 +13,7 @@
 
 /* Long enough to bridge the gap between two operations, and far shorter than a time slice. */
 static const double SPIN_SECONDS = 2e-4;
+static const double YIELD_SECONDS = 2e-5;
 
 enum { SPINS_PER_LOOK = 64, CACHE_GAP = 128 };
 
@@ -64,17 +65,23 @@ static void relax(void)
 #endif
 }
 
+/* A helper soon offers its core to others. On a busy machine it then loses the core while it holds
+ * no task, rather than later in the middle of one. */
 static bool spin_until(bool (*ready)(member *), member *self)
 {
-    const double deadline = hm_seconds() + SPIN_SECONDS;
-    do {
+    const double start = hm_seconds();
+    for (;;) {
         for (int spin = 0; spin < SPINS_PER_LOOK; spin++) {
             if (ready(self))
                 return true;
             relax();
         }
-    } while (hm_seconds() < deadline);
-    return false;
+        const double waited = hm_seconds() - start;
+        if (waited > SPIN_SECONDS)
+            return ready(self);
+        if (waited > YIELD_SECONDS && self != self->pool->members)
+            sched_yield();
+    }
 }
 
 /* A stale alarm or a signal only sends it round the loop again. */
