@@ -56,10 +56,10 @@ enum {
     HM_GRID_LIMIT = 32639, /* a weight is n * step; |n| <= 127 * 256 + 127, two signed bytes */
 };
 
-enum { HM_VISIBLE, HM_HIDDEN };                       /* sides */
-enum { HM_POSITIVE, HM_NEGATIVE };                    /* phases: the data's and the chains' */
-enum { HM_BIAS, HM_VELOCITY, HM_MEAN, HM_UNIT_ROWS }; /* a side's parameters */
-enum { HM_OUTGROWN = 1, HM_TIMED_OUT = 2 };           /* events: see hm_backend_ops.finish */
+enum { HM_VISIBLE, HM_HIDDEN };    /* sides */
+enum { HM_POSITIVE, HM_NEGATIVE }; /* phases: the data's and the chains' */
+enum { HM_BIAS, HM_VELOCITY, HM_MEAN, HM_SQUARE, HM_UNIT_ROWS }; /* a side's parameters */
+enum { HM_OUTGROWN = 1, HM_TIMED_OUT = 2 }; /* events: see hm_backend_ops.finish */
 
 /* The finest and the coarsest step of the weights' grid. */
 #define HM_FIRST_STEP 0x1p-11F
@@ -213,6 +213,18 @@ HM_INLINE float hm_reciprocal(float x)
     r = fmaf(r, fmaf(-x, r, 1.F), r);
     r = fmaf(r, fmaf(-x, r, 1.F), r);
     return fmaf(r, fmaf(-x, r, 1.F), r);
+}
+
+#define HM_ROOT_GUESS 0x5f400000U
+
+/* 1 / sqrt(x) within 2e-7 of itself, for x from 2^-124 to 2^124: a guess within 9% that halves the
+ * exponent, then Newton steps. */
+HM_INLINE float hm_reciprocal_root(float x)
+{
+    float r = hm_bits_float(HM_ROOT_GUESS - (hm_float_bits(x) >> 1));
+    r = fmaf(.5F * r, fmaf(-x * r, r, 1.F), r);
+    r = fmaf(.5F * r, fmaf(-x * r, r, 1.F), r);
+    return fmaf(.5F * r, fmaf(-x * r, r, 1.F), r);
 }
 
 /* A unit's input is x = sum * step + bias. Sampling needs e^-x = 2^(64 y - 32), where

@@ -16,8 +16,10 @@
 typedef struct {
     float rate, momentum, decay;
     uint32_t centering;
-    uint32_t rows[2]; /* by phase */
-    float per_row[2]; /* 1 / rows */
+    uint32_t rows[2];     /* by phase */
+    float per_row[2];     /* 1 / rows */
+    float sparsity, pull; /* the hidden units' target, and the rate at which their biases seek it */
+    uint32_t adam;        /* then `rate` includes the correction for its means' start at 0 */
 } hm_step;
 
 /* One unit's statistics, by phase. Its value x is a bit if it is visible and a probability byte if
@@ -30,7 +32,7 @@ typedef struct {
 } hm_unit_statistics;
 
 typedef struct {
-    float bias, velocity, mean;
+    float bias, velocity, mean, square;
 } hm_unit;
 
 /* A unit's share of the centering correction to its weights. */
@@ -43,6 +45,17 @@ typedef struct {
 
 /* Velocities below this become 0, before they can decay into denormals. */
 #define HM_TINY 0x1p-60F
+#define HM_TINY_GRADIENT 0x1p-40F /* and those that Adam squares */
+#define HM_TINY_SQUARE 0x1p-100F
+
+/* The share of its mean squared gradient that Adam keeps, and the square of its epsilon. */
+#define HM_ADAM_MEMORY .999F
+#define HM_ADAM_FLOOR 1e-16F
+
+HM_INLINE float hm_flush(float x, float least)
+{
+    return fabsf(x) < least ? 0.F : x;
+}
 
 /* Rounds to the nearest integer, which must be below 2^22 in size. */
 HM_INLINE int32_t hm_round_scaled(float x, float scale)
@@ -75,14 +88,23 @@ HM_INLINE bool hm_balanced(hm_step step)
 
 HM_INLINE float hm_next_velocity(hm_step step, float velocity, float gradient)
 {
-    const float next = fmaf(step.rate, gradient, step.momentum * velocity);
-    return fabsf(next) < HM_TINY ? 0.F : next;
+    return hm_flush(fmaf(step.rate, gradient, step.momentum * velocity), HM_TINY);
+}
+
+/* Adam's change to a parameter, whose velocity holds the gradient's running mean. */
+HM_INLINE float hm_adam(hm_step step, float gradient, float *velocity, float *square)
+{
+    const float g = hm_flush(gradient, HM_TINY_GRADIENT);
+    *velocity = hm_flush(fmaf(1.F - step.momentum, g, step.momentum * *velocity), HM_TINY);
+    *square =
+        hm_flush(fmaf((1.F - HM_ADAM_MEMORY) * g, g, HM_ADAM_MEMORY * *square), HM_TINY_SQUARE);
+    return hm_flush(step.rate * (*velocity * hm_reciprocal_root(*square + HM_ADAM_FLOOR)), HM_TINY);
 }
 
 HM_INLINE hm_unit hm_load_unit(HM_GLOBAL const float *first, size_t stride)
 {
     const hm_unit unit = {first[HM_BIAS * stride], first[HM_VELOCITY * stride],
-                          first[HM_MEAN * stride]};
+                          first[HM_MEAN * stride], first[HM_SQUARE * stride]};
     return unit;
 }
 
@@ -91,6 +113,7 @@ HM_INLINE void hm_store_unit(HM_GLOBAL float *first, size_t stride, hm_unit unit
     first[HM_BIAS * stride] = unit.bias;
     first[HM_VELOCITY * stride] = unit.velocity;
     first[HM_MEAN * stride] = unit.mean;
+    first[HM_SQUARE * stride] = unit.square;
 }
 
 /* What 1 in a side's statistics stands for. */
@@ -108,13 +131,18 @@ HM_INLINE hm_correction hm_unit_correction(hm_step step, int side, int32_t posit
     return correction;
 }
 
+/* A hidden unit's mean probability over the batch. */
+HM_INLINE float hm_batch_mean(hm_step step, int32_t positive)
+{
+    return (float)positive * (step.per_row[HM_POSITIVE] * hm_value_unit(HM_HIDDEN));
+}
+
 /* Visible means stay those of the whole data; hidden ones follow the batches. */
 HM_INLINE float hm_next_mean(hm_step step, int side, int32_t positive, float mean)
 {
     if (side == HM_VISIBLE)
         return mean;
-    const float seen = (float)positive * (step.per_row[HM_POSITIVE] * hm_value_unit(side));
-    const float next = fmaf(HM_OFFSET_RATE, seen - mean, mean);
+    const float next = fmaf(HM_OFFSET_RATE, hm_batch_mean(step, positive) - mean, mean);
     return next < HM_TINY ? 0.F : next;
 }
 
@@ -134,23 +162,38 @@ HM_INLINE hm_correction hm_update_unit(hm_step step, int side, hm_unit_statistic
         gradient -= fmaf(-plain.gradient, norm, fmaf(-plain.offset, dots, cross));
         unit->mean = hm_next_mean(step, side, positive, unit->mean);
     }
-    unit->velocity = hm_next_velocity(step, unit->velocity, gradient);
-    unit->bias += unit->velocity;
+    if (step.adam) {
+        unit->bias += hm_adam(step, gradient, &unit->velocity, &unit->square);
+    } else {
+        unit->velocity = hm_next_velocity(step, unit->velocity, gradient);
+        unit->bias += unit->velocity;
+    }
+    if (side == HM_HIDDEN && step.pull > 0.F) {
+        const float shortfall = step.sparsity - hm_batch_mean(step, positive);
+        unit->bias += hm_flush(step.pull * shortfall, HM_TINY);
+    }
     return plain;
 }
 
-/* A weight's next velocity, from the sums of visible bit times hidden byte in each phase. The
- * caller adds it to the weight. */
-HM_INLINE float hm_weight_velocity(hm_step step, int32_t positive, int32_t negative,
-                                   hm_correction visible, hm_correction hidden, float weight,
-                                   float velocity)
+/* From the sums of visible bit times hidden byte in each phase. */
+HM_INLINE float hm_weight_gradient(hm_step step, int32_t positive, int32_t negative,
+                                   hm_correction visible, hm_correction hidden, float weight)
 {
     float gradient = HM_CONTRAST(step, positive, negative, 1.F / HM_BYTE_ONE);
     if (step.centering) {
         gradient = fmaf(-visible.offset, hidden.gradient, gradient);
         gradient = fmaf(-visible.gradient, hidden.offset, gradient);
     }
-    return hm_next_velocity(step, velocity, fmaf(-step.decay, weight, gradient));
+    return fmaf(-step.decay, weight, gradient);
+}
+
+/* A weight's next velocity without Adam. The caller adds it to the weight. */
+HM_INLINE float hm_weight_velocity(hm_step step, int32_t positive, int32_t negative,
+                                   hm_correction visible, hm_correction hidden, float weight,
+                                   float velocity)
+{
+    return hm_next_velocity(step, velocity,
+                            hm_weight_gradient(step, positive, negative, visible, hidden, weight));
 }
 
 #endif

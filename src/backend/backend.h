@@ -44,6 +44,7 @@ typedef struct {
     float step;                   /* of the grid, a power of two */
     hm_buffer weights;            /* float [visible stride][hidden stride], the masters */
     hm_buffer velocities;         /* the same shape; for training only */
+    hm_buffer squares;            /* the same shape, of the gradients; for Adam only */
     hm_buffer sides[2];           /* float [HM_UNIT_ROWS][stride] */
     hm_buffer
         grid; /* weights / step, rounded, in a layout of the back end's own, if it keeps them */
@@ -141,7 +142,7 @@ typedef struct {
 
     /* Optional: the size of hm_rbm.grid. */
     size_t (*grid_size)(hm_backend *, const hm_rbm *);
-    /* Optional: `tally` and `update` in one pass, which never stores the pairs. */
+    /* Optional: `tally` and `update` in one pass, which never stores the pairs. Not for Adam. */
     void (*learn)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
     /* Optional: many sweeps at once, or false if they do not suit. It need not leave the visible
      * states. */

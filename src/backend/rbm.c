@@ -93,6 +93,7 @@ void hm_rbm_release(hm_backend *backend, hm_rbm *rbm)
 {
     hm_buffer_release(backend, &rbm->weights);
     hm_buffer_release(backend, &rbm->velocities);
+    hm_buffer_release(backend, &rbm->squares);
     hm_buffer_release(backend, &rbm->grid);
     hm_buffer_release(backend, &rbm->sides[HM_VISIBLE]);
     hm_buffer_release(backend, &rbm->sides[HM_HIDDEN]);

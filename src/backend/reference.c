@@ -239,6 +239,7 @@ static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
     const int32_t *pairs = statistics->pairs.handle;
     float *weights = rbm->weights.handle;
     float *velocities = rbm->velocities.handle;
+    float *squares = rbm->squares.handle;
     hm_correction *hidden = scratch.handle;
 
     for (uint32_t h = 0; h < hidden_count; h++)
@@ -247,10 +248,15 @@ static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
         const hm_correction visible = update_unit(rbm, step, statistics, HM_VISIBLE, v);
         for (uint32_t h = 0; h < hidden_count; h++) {
             const size_t i = weight_index(rbm, v, h);
-            velocities[i] = hm_weight_velocity(step, pairs[pair_index(rbm, HM_POSITIVE, v, h)],
-                                               pairs[pair_index(rbm, HM_NEGATIVE, v, h)], visible,
-                                               hidden[h], weights[i], velocities[i]);
-            weights[i] += velocities[i];
+            const float gradient = hm_weight_gradient(
+                step, pairs[pair_index(rbm, HM_POSITIVE, v, h)],
+                pairs[pair_index(rbm, HM_NEGATIVE, v, h)], visible, hidden[h], weights[i]);
+            if (step.adam) {
+                weights[i] += hm_adam(step, gradient, &velocities[i], &squares[i]);
+            } else {
+                velocities[i] = hm_next_velocity(step, velocities[i], gradient);
+                weights[i] += velocities[i];
+            }
         }
     }
     hm_host_release(backend, scratch);

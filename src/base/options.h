@@ -16,6 +16,7 @@ enum { HM_OPTION_TEXT_SIZE = 32 }; /* holds any value that hm_options_get writes
 /* Each of these lists its values in the order of the option's hint. */
 typedef enum { HM_METHOD_CD, HM_METHOD_PCD } hm_method;
 typedef enum { HM_SCHEDULE_CONSTANT, HM_SCHEDULE_LINEAR, HM_SCHEDULE_COSINE } hm_schedule;
+typedef enum { HM_OPTIMIZER_SGD, HM_OPTIMIZER_ADAM } hm_optimizer;
 typedef enum { HM_KERNEL_AUTO, HM_KERNEL_REDUCE, HM_KERNEL_TILED, HM_KERNEL_TENSOR } hm_kernel;
 
 typedef struct {
@@ -40,7 +41,9 @@ struct hm_options {
     uint64_t seed;
     hm_method method;
     hm_schedule schedule;
+    hm_optimizer optimizer;
     double rate, momentum, decay;
+    double sparsity, sparsity_rate; /* NAN: no target */
     bool centering;
     bool untrained; /* of a model from another tool: the above say nothing about it */
 

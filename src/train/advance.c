@@ -35,6 +35,8 @@ static void copy_state(hm_trainer *trainer, bool restore)
     hm_named_buffer state[HM_STATE_BUFFERS];
     hm_trainer_state(trainer, state);
     for (int i = 0; i < HM_STATE_BUFFERS; i++) {
+        if (!state[i].buffer.size)
+            continue;
         if (restore)
             backend->ops->copy(backend, state[i].buffer, trainer->snapshot[i]);
         else

@@ -41,7 +41,7 @@ void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t 
 
     /* The gradient is <v h'> over the data less <v h'> over the chains. */
     const hm_phase phases[2] = {{&batch, &run->data_hidden}, {visible, hidden}};
-    if (backend->ops->learn) {
+    if (backend->ops->learn && !step.adam) {
         backend->ops->learn(backend, rbm, phases, step, statistics);
     } else {
         backend->ops->tally(backend, rbm, phases, step, statistics);

@@ -21,6 +21,23 @@ static double rate_factor(hm_schedule schedule, double progress)
     return 1;
 }
 
+static double power(double base, uint64_t exponent)
+{
+    double result = 1;
+    for (; exponent; exponent /= 2) {
+        if (exponent % 2)
+            result *= base;
+        base *= base;
+    }
+    return result;
+}
+
+/* Adam's two running means start at 0, and so fall short at first. */
+static double adam_factor(float momentum, uint64_t update)
+{
+    return sqrt(1 - power(HM_ADAM_MEMORY, update + 1)) / (1 - power(momentum, update + 1));
+}
+
 /* Devices may treat denormals as 0, so settings that small are 0 everywhere. */
 static float to_float(double setting)
 {
@@ -32,12 +49,20 @@ hm_step hm_scheduled_step(const hm_options *options, hm_order order, uint64_t up
     const double progress = (double)update / (double)options->updates;
     const uint32_t rows = hm_batch_rows(order, update);
     const uint32_t chains = options->method == HM_METHOD_PCD ? options->chains : rows;
+    const bool adam = options->optimizer == HM_OPTIMIZER_ADAM;
+    const bool sparse = !isnan(options->sparsity);
+    const float momentum = to_float(options->momentum);
+    const double factor = rate_factor(options->schedule, progress);
+    const double rate = options->rate * factor;
     return (hm_step){
-        .rate = to_float(options->rate * rate_factor(options->schedule, progress)),
-        .momentum = to_float(options->momentum),
+        .rate = to_float(adam ? rate * adam_factor(momentum, update) : rate),
+        .momentum = momentum,
         .decay = to_float(options->decay),
         .centering = options->centering,
         .rows = {rows, chains},
         .per_row = {1.F / (float)rows, 1.F / (float)chains},
+        .sparsity = sparse ? to_float(options->sparsity) : 0,
+        .pull = sparse ? to_float(options->sparsity_rate * factor) : 0,
+        .adam = adam,
     };
 }

@@ -50,9 +50,11 @@ static hm_status start_from(hm_backend *backend, const hm_data *data, const hm_o
         layer->visible_bias[unit] = log_odds(sums[unit], data->rows);
 
     HM_TRY(hm_rbm_create(backend, layer, true, rbm));
+    if (options->optimizer == HM_OPTIMIZER_ADAM)
+        rbm->squares = hm_buffer_allocate(backend, rbm->weights.size, "Adam's squared gradients");
     for (int side = 0; side < 2 && options->centering; side++)
         HM_TRY(write_means(backend, rbm, side, sums, data->rows));
-    return HM_OK;
+    return backend->status;
 }
 
 hm_status hm_start_rbm(hm_backend *backend, const hm_data *data, const hm_options *options,

@@ -23,6 +23,8 @@ static hm_options resolve_options(const hm_data *data, const hm_options *given)
     options.threshold = data->threshold;
     if (options.method == HM_METHOD_PCD && !options.chains)
         options.chains = options.batch;
+    if (!isnan(options.sparsity) && isnan(options.sparsity_rate))
+        options.sparsity_rate = 1;
     if (!options.updates)
         options.updates = options.epochs * hm_ceil_div(data->rows, options.batch);
     return options;
@@ -40,6 +42,7 @@ void hm_trainer_state(const hm_trainer *trainer, hm_named_buffer state[HM_STATE_
         {"visible biases", rbm->sides[HM_VISIBLE]},
         {"hidden biases", rbm->sides[HM_HIDDEN]},
         {"velocities", rbm->velocities},
+        {"squared gradients", rbm->squares},
         {"weights", rbm->weights},
     };
     memcpy(state, buffers, sizeof buffers);
@@ -98,14 +101,19 @@ hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_dat
 {
     *trainer = (hm_trainer){
         .backend = backend, .options = resolve_options(data, options), .run_length = 1};
+    if (isnan(options->sparsity) && !isnan(options->sparsity_rate))
+        return HM_FAIL(HM_ERROR_USAGE, "--sparsity-rate needs a target; give --sparsity too");
     HM_TRY(hm_start_rbm(backend, data, &trainer->options, &trainer->rbm));
     create_batches(trainer, data);
     create_chains(trainer);
-    hm_statistics_create(backend, &trainer->rbm, !backend->ops->learn, &trainer->statistics);
+    const bool pairs = !backend->ops->learn || options->optimizer == HM_OPTIMIZER_ADAM;
+    hm_statistics_create(backend, &trainer->rbm, pairs, &trainer->statistics);
     hm_named_buffer state[HM_STATE_BUFFERS];
     hm_trainer_state(trainer, state);
     for (int i = 0; i < HM_STATE_BUFFERS && backend->queued; i++)
-        trainer->snapshot[i] = hm_buffer_allocate(backend, state[i].buffer.size, "the snapshot");
+        if (state[i].buffer.size)
+            trainer->snapshot[i] =
+                hm_buffer_allocate(backend, state[i].buffer.size, "the snapshot");
     HM_TRY(backend->status);
     trainer->steps = hm_allocate(trainer->capacity, sizeof *trainer->steps, "the schedule");
     return trainer->steps ? HM_OK : HM_ERROR_MEMORY;

@@ -4,7 +4,7 @@
 
 #include "backend/rbm.h"
 
-enum { HM_STATE_BUFFERS = 8 };
+enum { HM_STATE_BUFFERS = 9 };
 
 struct hm_trainer {
     hm_backend *backend;
@@ -32,7 +32,8 @@ hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_dat
                           const hm_options *options);
 void hm_trainer_release(hm_trainer *trainer);
 
-/* All that one update hands to the next, besides the grid's step. */
+/* All that one update hands to the next, besides the grid's step. A buffer that this training
+ * does without has size 0. */
 void hm_trainer_state(const hm_trainer *trainer, hm_named_buffer state[HM_STATE_BUFFERS]);
 
 /* Gathers the next `count` batches, at most `capacity`, and schedules their updates in `run`. */

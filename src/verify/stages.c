@@ -86,11 +86,13 @@ static void witness_state(trial_run *run, const char *stage)
         {4, true, {"row", SIDES[HM_HIDDEN]}, {rbm->stride[HM_HIDDEN]}},
         weights,
         weights,
+        weights,
     };
     hm_named_buffer state[HM_STATE_BUFFERS];
     hm_trainer_state(&run->trainer, state);
     for (int i = 0; i < HM_STATE_BUFFERS; i++)
-        witness(run, stage, state[i].name, state[i].buffer, layouts[i]);
+        if (state[i].buffer.size)
+            witness(run, stage, state[i].name, state[i].buffer, layouts[i]);
 }
 
 static hm_status first_update(trial_run *run)

@@ -66,9 +66,12 @@ static hm_status run_trial(verification *v, const hm_trial *trial)
 {
     const hm_options *options = &trial->options;
     char job[160];
-    snprintf(job, sizeof job, "%ux%u, batch %u, %s-%u, %s%s", trial->data->columns, options->hidden,
-             options->batch, options->method == HM_METHOD_PCD ? "PCD" : "CD", options->k,
-             trial->data->depth == 1 ? "binary" : "grey", options->centering ? ", centred" : "");
+    snprintf(job, sizeof job, "%ux%u, batch %u, %s-%u, %s%s%s%s", trial->data->columns,
+             options->hidden, options->batch, options->method == HM_METHOD_PCD ? "PCD" : "CD",
+             options->k, trial->data->depth == 1 ? "binary" : "grey",
+             options->centering ? ", centred" : "",
+             options->optimizer == HM_OPTIMIZER_ADAM ? ", Adam" : "",
+             isnan(options->sparsity) ? "" : ", sparse");
     hm_transcript *transcript = NULL;
     hm_status status = hm_transcript_record(trial, &transcript);
     for (size_t i = 0; status == HM_OK && i < v->count; i++) {
@@ -86,11 +89,13 @@ static hm_status run_trial(verification *v, const hm_trial *trial)
     return status;
 }
 
+enum { PLAIN = 0, CENTRED = 1, SPARSE = 2, ADAM = 4 };
+
 typedef struct {
     uint32_t visible, hidden, rows, batch;
     uint32_t chains; /* 0 for CD */
     uint32_t k, depth;
-    bool centering;
+    unsigned traits;
     uint32_t updates;
 } shape;
 
@@ -112,7 +117,9 @@ static hm_status run_shape(verification *v, shape s)
     options->method = s.chains ? HM_METHOD_PCD : HM_METHOD_CD;
     options->chains = s.chains;
     options->k = s.k;
-    options->centering = s.centering;
+    options->centering = s.traits & CENTRED;
+    options->sparsity = s.traits & SPARSE ? .1 : NAN;
+    options->optimizer = s.traits & ADAM ? HM_OPTIMIZER_ADAM : HM_OPTIMIZER_SGD;
     options->updates = s.updates;
     options->rate = .02;
     const hm_status status = run_trial(v, &trial);
@@ -126,11 +133,16 @@ static hm_status run_shapes(verification *v)
     const uint32_t filling = 26 * v->compute_units + 71; /* makes the largest tiles worth using */
     const uint32_t many = 73 * v->compute_units + 4; /* too many chains for the resident kernel */
     const shape shapes[] = {
-        {1, 1, 1, 1, 0, 1, 1, false, 5},           {37, 21, 13, 10, 10, 2, 8, true, 60},
-        {513, 130, 150, 67, 0, 2, 1, true, 7},     {1025, 511, 20, 9, 17, 1, 16, false, 4},
-        {150, 75, 700, 555, 555, 2, 1, true, 3},   {2100, 40, 100, 70, 70, 1, 8, false, 5},
-        {70, filling, 300, 300, 0, 1, 1, true, 3}, {130, 70, 9, 9, many, 3, 1, false, 2},
-        {70000, 3, 5, 4, 0, 1, 1, true, 3},
+        {1, 1, 1, 1, 0, 1, 1, PLAIN, 5},
+        {37, 21, 13, 10, 10, 2, 8, CENTRED | SPARSE, 60},
+        {513, 130, 150, 67, 0, 2, 1, CENTRED, 7},
+        {1025, 511, 20, 9, 17, 1, 16, PLAIN, 4},
+        {150, 75, 700, 555, 555, 2, 1, CENTRED, 3},
+        {2100, 40, 100, 70, 70, 1, 8, PLAIN, 5},
+        {70, filling, 300, 300, 0, 1, 1, CENTRED, 3},
+        {130, 70, 9, 9, many, 3, 1, PLAIN, 2},
+        {70000, 3, 5, 4, 0, 1, 1, CENTRED, 3},
+        {70, 67, 23, 13, 13, 1, 1, CENTRED | SPARSE | ADAM, 6},
     };
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
         HM_TRY(run_shape(v, shapes[i]));

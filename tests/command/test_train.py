@@ -42,6 +42,7 @@ def test_the_file_holds_the_tensors_and_the_options():
         "method": "pcd",
         "k": "1",
         "chains": "16",
+        "optimizer": "sgd",
         "rate": "0.02",
         "schedule": "linear",
         "momentum": "0.9",
@@ -73,6 +74,8 @@ def test_the_metadata_is_enough_to_repeat_a_run(method):
         "--momentum=0",
         "--decay=0.5",
         "--no-centering",
+        "--optimizer=adam",
+        "--sparsity=0.1",
     ],
 )
 def test_each_option_reaches_the_weights(option):
@@ -89,6 +92,18 @@ def test_awkward_sizes_train(rows, columns, hidden, batch, updates):
     data = binary_rows(rows, columns)
     assert train(data, "--hidden", hidden, "--batch", batch, "--epochs", 2)["updates"] == updates
     assert transform(data).shape == (rows, hidden)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_hidden_units_come_near_the_sparsity_target(optimizer):
+    data = binary_rows(200)
+    train(data, "--updates=300", "--sparsity=0.1", "--optimizer", optimizer)
+    assert hidden_probabilities(read_model()[0], data).mean(0) == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_sparsity_rate_needs_a_target():
+    done = run("train", save(binary_rows()), "-o", MODEL, "--sparsity-rate=2", status=2)
+    assert "give --sparsity too" in done.stderr
 
 
 def test_constant_columns_give_finite_parameters():

@@ -70,6 +70,16 @@ START_TEST(log_matches_double)
     ck_assert_double_lt(worst_relative_error(hm_log1p, log1p, 1e-30, 1), 3e-7);
 }
 
+START_TEST(reciprocal_root_matches_double)
+{
+    double worst = 0;
+    for (uint32_t bits = hm_float_bits(0x1p-124F); bits <= hm_float_bits(0x1p124F); bits += 4999) {
+        const float x = hm_bits_float(bits);
+        worst = worse(worst, relative_error(hm_reciprocal_root(x), 1 / sqrt((double)x)));
+    }
+    ck_assert_double_lt(worst, 2e-7);
+}
+
 START_TEST(reciprocal_matches_double)
 {
     double worst = 0;
@@ -183,6 +193,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, exp_matches_double);
     tcase_add_test(tests, log_matches_double);
     tcase_add_test(tests, reciprocal_matches_double);
+    tcase_add_test(tests, reciprocal_root_matches_double);
     tcase_add_test(tests, sigmoid_matches_double);
     tcase_add_test(tests, softplus_matches_double_and_never_overflows);
     tcase_add_loop_test(tests, odds_match_double_however_the_input_is_split_between_sum_and_bias, 0,

@@ -3,6 +3,7 @@
 #include "fixtures.h"
 #include "statistics.h"
 #include "suite.h"
+#include "train/schedule.h"
 
 #include <stdlib.h>
 
@@ -134,25 +135,87 @@ static parameters learn(hm_backend *backend, const hm_rbm *rbm, const batch phas
 
 /* One unit a side. Over the data <vh> = 0.55, <v> = 0.75 and <h> = 0.65; over the chains 0.05, 0.5
  * and 0.2. So the gradients are 0.5, 0.25 and 0.45. */
+static const batch FOUR_ROWS[2] = {{4, {{{1}, {1}, {1}, {0}}, {{255}, {255}, {51}, {102}}}},
+                                   {4, {{{1}, {1}, {0}, {0}}, {{51}, {0}, {102}, {51}}}}};
+
 START_TEST(two_updates_with_momentum_match_a_calculation_by_hand)
 {
-    static const batch phases[2] = {{4, {{{1}, {1}, {1}, {0}}, {{255}, {255}, {51}, {102}}}},
-                                    {4, {{{1}, {1}, {0}, {0}}, {{51}, {0}, {102}, {51}}}}};
     const hm_step step = {.rate = .1F, .momentum = .9F, .decay = .1F};
     const hm_layer layer = {1, 1, (float[]){1}, (float[]){2}, (float[]){-1}};
     hm_backend *backend = open_device(_i);
     hm_rbm rbm = create_rbm(backend, &layer, 0, 0);
 
-    parameters now = learn(backend, &rbm, phases, step, IN_ONE_PASS);
+    parameters now = learn(backend, &rbm, FOUR_ROWS, step, IN_ONE_PASS);
     ck_assert_double_eq_tol(now.weights[0][0], 1.04, 1e-6); /* 1 + 0.1 (0.5 - 0.1 * 1) */
     ck_assert_double_eq_tol(now.sides[HM_VISIBLE][HM_BIAS][0], 2.025, 1e-6);
     ck_assert_double_eq_tol(now.sides[HM_HIDDEN][HM_BIAS][0], -.955, 1e-6);
 
-    now = learn(backend, &rbm, phases, step, IN_ONE_PASS);
+    now = learn(backend, &rbm, FOUR_ROWS, step, IN_ONE_PASS);
     ck_assert_double_eq_tol(now.velocities[0][0], .0756, 1e-7); /* 0.9 * 0.04 + 0.1 (0.5 - 0.104) */
     ck_assert_double_eq_tol(now.weights[0][0], 1.1156, 1e-6);
     ck_assert_double_eq_tol(now.sides[HM_VISIBLE][HM_BIAS][0], 2.0725, 1e-6);
     ck_assert_double_eq_tol(now.sides[HM_HIDDEN][HM_BIAS][0], -.8695, 1e-6);
+    hm_rbm_release(backend, &rbm);
+    hm_backend_close(backend);
+}
+
+START_TEST(a_sparsity_target_pulls_on_the_hidden_bias_alone)
+{
+    const hm_step step = {.rate = .1F, .sparsity = .05F, .pull = .2F};
+    const hm_layer layer = {1, 1, (float[]){1}, (float[]){2}, (float[]){-1}};
+    hm_backend *backend = open_device(_i);
+    hm_rbm rbm = create_rbm(backend, &layer, 0, 0);
+    const parameters now = learn(backend, &rbm, FOUR_ROWS, step, IN_ONE_PASS);
+    ck_assert_double_eq_tol(now.weights[0][0], 1.05, 1e-6);
+    ck_assert_double_eq_tol(now.sides[HM_VISIBLE][HM_BIAS][0], 2.025, 1e-6);
+    /* -1 + 0.1 * 0.45 + 0.2 (0.05 - 0.65) */
+    ck_assert_double_eq_tol(now.sides[HM_HIDDEN][HM_BIAS][0], -1.075, 1e-6);
+    hm_rbm_release(backend, &rbm);
+    hm_backend_close(backend);
+}
+
+/* Kingma and Ba's algorithm, for one parameter, at a rate of 0.1. */
+typedef struct {
+    double value, mean, square;
+} adam_parameter;
+
+static double textbook_adam(adam_parameter *p, double gradient, int time)
+{
+    p->mean = .9 * p->mean + .1 * gradient;
+    p->square = .999 * p->square + .001 * gradient * gradient;
+    return p->value +=
+           .1 * p->mean / (1 - pow(.9, time)) / (sqrt(p->square / (1 - pow(.999, time))) + 1e-8);
+}
+
+START_TEST(adam_matches_the_textbook)
+{
+    hm_options options = hm_default_options();
+    options.optimizer = HM_OPTIMIZER_ADAM;
+    options.method = HM_METHOD_CD;
+    options.schedule = HM_SCHEDULE_CONSTANT;
+    options.rate = options.decay = .1;
+    options.centering = false;
+    options.updates = 12;
+    const hm_layer layer = {1, 1, (float[]){1}, (float[]){2}, (float[]){-1}};
+    hm_backend *backend = open_device(_i);
+    hm_rbm rbm = create_rbm(backend, &layer, 0, 0);
+    rbm.squares = hm_buffer_allocate(backend, rbm.weights.size, "the squares");
+    adam_parameter weight = {.value = 1};
+    adam_parameter biases[2] = {{.value = 2}, {.value = -1}};
+    for (int time = 1; time <= (int)options.updates; time++) {
+        const bool swapped = time % 3 == 0; /* which turns the gradients round */
+        const double sign = swapped ? -1 : 1;
+        const batch phases[2] = {FOUR_ROWS[swapped], FOUR_ROWS[!swapped]};
+        const hm_step step =
+            hm_scheduled_step(&options, (hm_order){.rows = 4, .batch = 4}, time - 1);
+        const parameters now = learn(backend, &rbm, phases, step, BY_TALLY);
+        const double expected = textbook_adam(&weight, sign * .5 - .1 * weight.value, time);
+        ck_assert_double_eq_tol(now.weights[0][0], expected, 1e-5);
+        for (int side = 0; side < 2; side++) {
+            const double bias = textbook_adam(&biases[side], sign * (side ? .45 : .25), time);
+            ck_assert_double_eq_tol(now.sides[side][HM_BIAS][0], bias, 1e-5);
+        }
+    }
     hm_rbm_release(backend, &rbm);
     hm_backend_close(backend);
 }
@@ -283,10 +346,28 @@ START_TEST(decaying_velocities_and_means_skip_the_denormals)
     hm_backend_close(backend);
 }
 
+START_TEST(adam_skips_the_denormals)
+{
+    const hm_step step = {.rate = HM_TINY, .momentum = .9F, .adam = true};
+    float velocity = 0;
+    float square = 0;
+    for (int update = 0; update < 100000;
+         update++) { /* one kick, then gradients too small to square */
+        const float change = hm_adam(step, update ? 1e-20F : 1, &velocity, &square);
+        if (fpclassify(change) == FP_SUBNORMAL || fpclassify(velocity) == FP_SUBNORMAL ||
+            fpclassify(square) == FP_SUBNORMAL)
+            ck_abort_msg("a denormal at update %d", update);
+    }
+    ck_assert(velocity == 0 && square == 0);
+}
+
 void add_tests(TCase *tests)
 {
     add_device_test(tests, two_updates_with_momentum_match_a_calculation_by_hand);
+    add_device_test(tests, a_sparsity_target_pulls_on_the_hidden_bias_alone);
+    add_device_test(tests, adam_matches_the_textbook);
     add_device_test(tests, the_same_rows_twice_give_the_same_update);
     add_device_test(tests, updates_match_the_textbook_plain_and_centred);
+    tcase_add_test(tests, adam_skips_the_denormals);
     add_device_test(tests, decaying_velocities_and_means_skip_the_denormals);
 }

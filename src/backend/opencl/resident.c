@@ -98,7 +98,8 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
         run->persistent ? hm_lanes(run->steps->rows[HM_NEGATIVE]) : run->batch_lanes;
     const uint32_t lanes = chain_lanes > run->batch_lanes ? chain_lanes : run->batch_lanes;
     plan p = {0};
-    if (cl->impatient || lanes > MAX_ROWS / HM_LANE || sweeps_are_faster(cl, run, chain_lanes) ||
+    if (cl->impatient || run->steps->adam || lanes > MAX_ROWS / HM_LANE ||
+        sweeps_are_faster(cl, run, chain_lanes) ||
         !choose_plan(cl, rbm, (uint32_t[]){run->batch_lanes, chain_lanes}, &p))
         return false;
 

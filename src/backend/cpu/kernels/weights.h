@@ -4,6 +4,7 @@
 #ifndef HM_BACKEND_CPU_KERNELS_WEIGHTS_H
 #define HM_BACKEND_CPU_KERNELS_WEIGHTS_H
 
+#include "adam.h"
 #include "product.h"
 
 /* ---- The grid ---- */
@@ -58,11 +59,8 @@ INLINE size_t first_weight(const hm_rbm *rbm, part own)
     return own.first_row * rbm->stride[HM_HIDDEN] + own.tile * HM_TILE;
 }
 
-static void quantize(const void *context, uint32_t task, hm_workspace *workspace)
+static void quantize_part(const hm_rbm *rbm, part own, hm_workspace *workspace)
 {
-    const hm_product_job *job = context;
-    const hm_rbm *rbm = job->rbm;
-    const part own = begin_part(job->split, task, workspace);
     const float *first = (const float *)rbm->weights.handle + first_weight(rbm, own);
     hm_line *lines = hm_tile(hm_grid(rbm, HM_HIDDEN), own.tile) + own.first_row;
     const floats scale = all(1 / rbm->step);
@@ -73,6 +71,12 @@ static void quantize(const void *context, uint32_t task, hm_workspace *workspace
             ((uints *)&lines[row])[v] = round_weights(&weights[2 * v], scale, &reach);
     }
     finish_grid(rbm, own, reach, workspace);
+}
+
+static void quantize(const void *context, uint32_t task, hm_workspace *workspace)
+{
+    const hm_product_job *job = context;
+    quantize_part(job->rbm, begin_part(job->split, task, workspace), workspace);
 }
 
 /* ---- The update ---- */
@@ -235,6 +239,11 @@ static void learn_weights(const void *context, uint32_t task, hm_workspace *work
 {
     const hm_learning_job *job = context;
     const part own = begin_part(job->split, task, workspace);
+    if (job->update && job->step.adam) {
+        adapt_part(job, own, first_weight(job->rbm, own));
+        quantize_part(job->rbm, own, workspace);
+        return;
+    }
     if (job->phases)
         sum_pairs(job, own, workspace);
     if (!job->phases || !job->update)
