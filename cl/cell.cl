@@ -51,11 +51,11 @@ HM_INLINE uint2 sample_bytes(const float odds[HM_LANE], const float uniforms[HM_
     return (uint2)(words[0] & spread_nibble(live) * 255, words[1] & spread_nibble(live >> 4) * 255);
 }
 
-/* The outputs of an activation, of which the last two may be null. */
+/* The buffers of an activation, of which the last three may be null. */
 #define ACTIVATION_PARAMETERS                                                                      \
     global const float *biases, global uint *generators, global uchar *states,                     \
-        global uint2 *probabilities, global long *sums
-#define ACTIVATION_ARGUMENTS biases, generators, states, probabilities, sums
+        global uint2 *probabilities, global long *sums, global const float *base
+#define ACTIVATION_ARGUMENTS biases, generators, states, probabilities, sums, base
 
 /* Samples a cell from its sums, which come both exact and rounded to float. */
 HM_INLINE void activate_cell(hm_product p, uint lane, uint unit, const long exact[HM_LANE],
@@ -66,13 +66,20 @@ HM_INLINE void activate_cell(hm_product p, uint lane, uint unit, const long exac
     const size_t cell = (size_t)lane * p.stride + unit;
     global uint *words = generators + (size_t)4 * lane * p.stride + unit;
     hm_generator generator = hm_load_generator(words, p.stride);
-    const float intercept = hm_intercept(biases[unit]);
+    float step = p.step;
+    float bias = biases[unit];
+    if (p.ladder.lanes) {
+        const float beta = hm_beta(p.ladder, lane);
+        step *= beta;
+        bias = hm_tempered_bias(beta, bias, base ? base[unit] : 0.F);
+    }
+    const float intercept = hm_intercept(bias);
     float uniforms[HM_LANE];
     float odds[HM_LANE];
     draw_uniforms(&generator, uniforms);
     hm_store_generator(words, p.stride, generator);
     UNROLLED (chain, HM_LANE)
-        odds[chain] = hm_odds_against(rounded[chain], hm_slope(p.step), intercept);
+        odds[chain] = hm_odds_against(rounded[chain], hm_slope(step), intercept);
 
     const uint live = live_chains(p.rows, lane);
     states[cell] = sample_states(odds, uniforms, live);

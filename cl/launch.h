@@ -10,6 +10,7 @@ typedef struct {
     uint32_t rows;
     uint32_t first_lane; /* of the input states */
     float step, scale;   /* of the grid; scale = 1 / step */
+    hm_ladder ladder;
 } hm_product;
 
 /* The statistics and the update of one RBM. */

@@ -11,6 +11,7 @@
 #define HM_BACKEND_BACKEND_H
 
 #include "base/options.h"
+#include "tempering.h"
 #include "update.h"
 
 enum { HM_PADDING = 64 };
@@ -58,6 +59,12 @@ typedef struct {
     uint32_t first_lane;     /* where the states start, if several batches share the buffer */
 } hm_units;
 
+/* See tempering.h. Zeroed, it leaves the model as it is. */
+typedef struct {
+    hm_ladder ladder;
+    hm_buffer base; /* float [visible stride] */
+} hm_tempering;
+
 /* Samples side `target` given the other. Each generator of a lane in use draws 8 times. */
 typedef struct {
     int target;
@@ -65,7 +72,43 @@ typedef struct {
     const hm_units *from, *to;
     bool probabilities; /* write them too */
     hm_buffer sums;     /* optional: int64 [lane][stride][8], the inputs in grid steps */
+    hm_tempering tempering;
 } hm_activation;
+
+/* One Gibbs sweep of whole lanes, and the harmony of the states that it leaves. */
+typedef struct {
+    uint32_t rows;
+    const hm_units *chain; /* by side */
+    hm_tempering tempering;
+    hm_buffer harmonies; /* int64 [rows], sums of hm_fixed */
+    bool add;            /* to what it holds */
+} hm_tempered_sweep;
+
+static inline hm_activation hm_half_sweep(const hm_tempered_sweep *sweep, int target)
+{
+    return (hm_activation){.target = target,
+                           .rows = sweep->rows,
+                           .from = &sweep->chain[!target],
+                           .to = &sweep->chain[target],
+                           .tempering = sweep->tempering};
+}
+
+/* Swaps one side's states between the chains that accept a round's offers, of which there must be
+ * at least one. */
+typedef struct {
+    hm_round offers;
+    uint32_t stride;
+    hm_buffer harmonies, states;
+} hm_exchange;
+
+/* Puts what is known back into freshly sampled states. A cell is one unit in one lane. */
+typedef struct {
+    uint64_t cells;
+    const hm_units *units;
+    hm_buffer missing; /* uint8 [cells]; where 0, the cell gets */
+    hm_buffer known;   /* uint8 [cells], these states */
+    hm_buffer totals;  /* optional: uint32 [cells]; a missing cell adds its 8 probability bytes */
+} hm_imposing;
 
 /* Whole Gibbs sweeps, each an activation of the visible side and then of the hidden side. */
 typedef struct {
@@ -139,6 +182,12 @@ typedef struct {
     void (*project)(hm_backend *, const hm_rbm *, const hm_projection *);
     void (*tally)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
     void (*update)(hm_backend *, const hm_rbm *, hm_step, const hm_statistics *);
+    void (*temper)(hm_backend *, const hm_rbm *, const hm_tempered_sweep *);
+    void (*exchange)(hm_backend *, const hm_exchange *);
+    void (*impose)(hm_backend *, const hm_imposing *);
+    /* Sums a plain activation's target out, in whole lanes: totals is int64 [rows], each the sum of
+     * hm_fixed(softplus(input)) over the units. It leaves `to` undefined. */
+    void (*marginalize)(hm_backend *, const hm_rbm *, const hm_activation *, hm_buffer totals);
 
     /* Optional: the size of hm_rbm.grid. */
     size_t (*grid_size)(hm_backend *, const hm_rbm *);

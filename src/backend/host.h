@@ -1,4 +1,5 @@
-/* The memory operations of back ends that run on the host, where a handle is a plain pointer. */
+/* What the back ends on the host share, where a handle is a plain pointer: memory, and the
+ * operations that only move states. */
 #ifndef HM_BACKEND_HOST_H
 #define HM_BACKEND_HOST_H
 
@@ -11,6 +12,8 @@ void hm_host_release(hm_backend *backend, hm_buffer buffer);
 void hm_host_write(hm_backend *backend, hm_buffer to, const void *from, size_t size);
 void hm_host_read(hm_backend *backend, void *to, hm_buffer from, size_t size);
 void hm_host_copy(hm_backend *backend, hm_buffer to, hm_buffer from);
+void hm_host_exchange(hm_backend *backend, const hm_exchange *job);
+void hm_host_impose(hm_backend *backend, const hm_imposing *job);
 
 #define HM_HOST_MEMORY_OPS                                                                         \
     .allocate = hm_host_allocate, .share = hm_host_share, .release = hm_host_release,              \

@@ -80,13 +80,35 @@ static void gather(hm_backend *backend, const hm_gathering *job)
 
 /* ---- Activation: P(unit = 1 | other side) = sigmoid(bias + sum of weight * input) ---- */
 
+static int64_t weighted_sum(const hm_rbm *rbm, const hm_activation *job, uint32_t row,
+                            uint32_t unit)
+{
+    const int target = job->target;
+    int64_t sum = 0;
+    for (uint32_t input = 0; input < rbm->units[!target]; input++)
+        sum +=
+            weight(rbm, target, unit, input) * state(job->from, rbm->stride[!target], row, input);
+    return sum;
+}
+
+static float base_bias(const hm_activation *job, uint32_t unit)
+{
+    return job->target == HM_VISIBLE ? ((const float *)job->tempering.base.handle)[unit] : 0.F;
+}
+
 /* Samples one unit in the 8 chains of one lane. */
 static void activate_cell(const hm_rbm *rbm, const hm_activation *job, uint32_t lane, uint32_t unit)
 {
     const int target = job->target;
     const size_t stride = rbm->stride[target];
     const size_t cell = lane * stride + unit;
-    const float intercept = hm_intercept(parameter(rbm, target, HM_BIAS, unit));
+    float step = rbm->step;
+    float bias = parameter(rbm, target, HM_BIAS, unit);
+    if (job->tempering.ladder.lanes) {
+        const float beta = hm_beta(job->tempering.ladder, lane);
+        step *= beta;
+        bias = hm_tempered_bias(beta, bias, base_bias(job, unit));
+    }
     uint32_t *words = (uint32_t *)job->to->generators.handle + 4 * stride * lane + unit;
     hm_generator generator = hm_load_generator(words, stride);
     uint8_t states = 0;
@@ -98,10 +120,8 @@ static void activate_cell(const hm_rbm *rbm, const hm_activation *job, uint32_t 
         const uint32_t row = lane * HM_LANE + chain;
         if (row >= job->rows)
             continue;
-        for (uint32_t input = 0; input < rbm->units[!target]; input++)
-            sums[chain] += weight(rbm, target, unit, input) *
-                           state(job->from, rbm->stride[!target], row, input);
-        const float odds = hm_odds_against((float)sums[chain], hm_slope(rbm->step), intercept);
+        sums[chain] = weighted_sum(rbm, job, row, unit);
+        const float odds = hm_odds_against((float)sums[chain], hm_slope(step), hm_intercept(bias));
         states |= hm_fires(odds, uniform) << chain;
         bytes[chain] = hm_probability_byte(odds, uniform);
     }
@@ -142,6 +162,45 @@ static void project(hm_backend *backend, const hm_rbm *rbm, const hm_projection 
                 ((float *)job->probabilities.handle)[at] =
                     hm_sigmoid(hm_level_input(sum, rbm->step, bias));
         }
+    }
+}
+
+/* ---- Energies: sums over a layer, in fixed point ---- */
+
+static float unit_input(const hm_rbm *rbm, const hm_activation *job, uint32_t row, uint32_t unit)
+{
+    return hm_input(weighted_sum(rbm, job, row, unit), rbm->step,
+                    parameter(rbm, job->target, HM_BIAS, unit));
+}
+
+static void temper(hm_backend *backend, const hm_rbm *rbm, const hm_tempered_sweep *job)
+{
+    const hm_activation visible = hm_half_sweep(job, HM_VISIBLE);
+    const hm_activation hidden = hm_half_sweep(job, HM_HIDDEN);
+    activate(backend, rbm, &visible);
+    activate(backend, rbm, &hidden);
+    int64_t *harmonies = job->harmonies.handle;
+    for (uint32_t row = 0; backend->status == HM_OK && row < job->rows; row++) {
+        int64_t harmony = job->add ? harmonies[row] : 0;
+        for (uint32_t v = 0; v < rbm->units[HM_VISIBLE]; v++)
+            if (state(visible.to, rbm->stride[HM_VISIBLE], row, v))
+                harmony +=
+                    hm_fixed(parameter(rbm, HM_VISIBLE, HM_BIAS, v) - base_bias(&visible, v));
+        for (uint32_t h = 0; h < rbm->units[HM_HIDDEN]; h++)
+            if (state(hidden.to, rbm->stride[HM_HIDDEN], row, h))
+                harmony += hm_fixed(unit_input(rbm, &hidden, row, h));
+        harmonies[row] = harmony;
+    }
+}
+
+static void marginalize(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job,
+                        hm_buffer totals)
+{
+    for (uint32_t row = 0; backend->status == HM_OK && row < job->rows; row++) {
+        int64_t total = 0;
+        for (uint32_t unit = 0; unit < rbm->units[job->target]; unit++)
+            total += hm_fixed(hm_softplus(unit_input(rbm, job, row, unit)));
+        ((int64_t *)totals.handle)[row] = total;
     }
 }
 
@@ -279,9 +338,13 @@ static void close_backend(hm_backend *backend)
 hm_status hm_reference_open(hm_backend **backend)
 {
     static const hm_backend_ops ops = {
-        HM_HOST_MEMORY_OPS, .finish = finish,       .close = close_backend, .quantize = quantize,
-        .gather = gather,   .activate = activate,   .project = project,     .tally = tally,
-        .update = update,   .grid_size = grid_size,
+        HM_HOST_MEMORY_OPS,       .finish = finish,
+        .close = close_backend,   .quantize = quantize,
+        .gather = gather,         .activate = activate,
+        .project = project,       .tally = tally,
+        .update = update,         .grid_size = grid_size,
+        .temper = temper,         .exchange = hm_host_exchange,
+        .impose = hm_host_impose, .marginalize = marginalize,
     };
     *backend = hm_allocate(1, sizeof(reference_backend), "the back end");
     if (!*backend)

@@ -26,7 +26,8 @@ static hm_status sweep(hm_backend *backend, outcome *result)
             hm_units_create(backend, &rbm, side, ROWS, side, &units[side]);
         for (int half = 1; half <= 3; half++) {
             const int target = half % 2;
-            const hm_activation job = {target, ROWS, &units[!target], &units[target], true, {0}};
+            const hm_activation job = {target, ROWS, &units[!target], &units[target],
+                                       .probabilities = true};
             backend->ops->activate(backend, &rbm, &job);
         }
         hm_read(backend, result->states, units[HM_HIDDEN].states, sizeof result->states);

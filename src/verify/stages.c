@@ -63,7 +63,7 @@ static void activate(trial_run *run, const char *stage, int target, uint32_t row
 {
     hm_backend *backend = run->backend;
     const hm_rbm *rbm = &run->trainer.rbm;
-    hm_activation job = {target, rows, from, to, true, {0}};
+    hm_activation job = {target, rows, from, to, .probabilities = true};
     job.sums = hm_buffer_allocate(backend, to->probabilities.size * sizeof(int64_t), "the sums");
     backend->ops->activate(backend, rbm, &job);
     witness(run, stage, "sums", job.sums, cells(rbm, target, sizeof(int64_t)));

@@ -106,6 +106,31 @@ static void project(hm_backend *backend, const hm_rbm *rbm, const hm_projection 
                 projection->target, projection->rows);
 }
 
+static void add_totals(cpu_backend *cpu, hm_kernel_task *kernel, const hm_rbm *rbm,
+                       const hm_activation *activation, hm_buffer totals, bool clear)
+{
+    if (clear && cpu->base.status == HM_OK)
+        memset(totals.handle, 0, activation->rows * sizeof(int64_t));
+    const hm_product_job job = {rbm, .activation = activation, .totals = totals.handle};
+    run_product(cpu, kernel, job, activation->target, activation->rows);
+}
+
+static void temper(hm_backend *backend, const hm_rbm *rbm, const hm_tempered_sweep *job)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    const hm_activation visible = hm_half_sweep(job, HM_VISIBLE);
+    const hm_activation hidden = hm_half_sweep(job, HM_HIDDEN);
+    add_totals(cpu, cpu->isa->temper, rbm, &visible, job->harmonies, !job->add);
+    add_totals(cpu, cpu->isa->temper, rbm, &hidden, job->harmonies, false);
+}
+
+static void marginalize(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job,
+                        hm_buffer totals)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    add_totals(cpu, cpu->isa->marginalize, rbm, job, totals, true);
+}
+
 static void gather(hm_backend *backend, const hm_gathering *job)
 {
     cpu_backend *cpu = (cpu_backend *)backend;
@@ -246,9 +271,21 @@ double hm_cpu_seconds(const hm_isa *isa, uint32_t threads, hm_job job)
 hm_status hm_cpu_open(const hm_isa *isa, uint32_t threads, hm_backend **backend)
 {
     static const hm_backend_ops ops = {
-        HM_HOST_MEMORY_OPS, .finish = finish,     .close = close_backend, .quantize = quantize,
-        .gather = gather,   .activate = activate, .project = project,     .tally = tally,
-        .update = update,   .learn = learn,       .grid_size = grid_size,
+        HM_HOST_MEMORY_OPS,
+        .finish = finish,
+        .close = close_backend,
+        .quantize = quantize,
+        .gather = gather,
+        .activate = activate,
+        .project = project,
+        .tally = tally,
+        .update = update,
+        .learn = learn,
+        .grid_size = grid_size,
+        .temper = temper,
+        .exchange = hm_host_exchange,
+        .impose = hm_host_impose,
+        .marginalize = marginalize,
     };
     *backend = NULL;
     cpu_backend *cpu = hm_allocate(1, sizeof *cpu + threads * sizeof(hm_buffer), "the back end");

@@ -91,6 +91,7 @@ typedef struct {
     hm_split split;
     const hm_activation *activation; /* one of */
     const hm_projection *projection; /* these two */
+    int64_t *totals;                 /* [rows], for `temper` and `marginalize` to add to */
 } hm_product_job;
 
 /* The pairs are a product too: a visible unit's states in all rows select lines of probability
@@ -124,6 +125,8 @@ struct hm_isa {
     hm_kernel_task *gather;   /* hm_gathering; a task is a lane */
     hm_kernel_task *activate; /* hm_product_job */
     hm_kernel_task *project;
+    hm_kernel_task *temper; /* one side */
+    hm_kernel_task *marginalize;
     hm_kernel_task *quantize;
     hm_kernel_task *sum_rows;      /* hm_learning_job; a task is a lane, or lastly the norms */
     hm_kernel_task *learn_units;   /* a task is a tile of units: the visible, then the hidden */

@@ -1,7 +1,7 @@
 library_sources += kernel_table
 library_sources += files(
   'cache.c',
-  'context.c',
+  'chains.c', 'context.c',
   'devices.c',
   'errors.c',
   'portable.c',

@@ -11,6 +11,7 @@ typedef struct hm_cl_program hm_cl_program;
 /* Buffers that the back end keeps for itself, and enlarges as needed. */
 typedef enum {
     HM_CL_PARTIAL_SUMS,
+    HM_CL_SUMS,
     HM_CL_DOTS,
     HM_CL_CORRECTIONS,
     HM_CL_PAIRS,
@@ -86,6 +87,14 @@ void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from);
 uint32_t hm_cl_finish(hm_backend *backend);
 void hm_cl_close(hm_backend *backend);
 
+/* ---- chains.c ---- */
+
+void hm_cl_temper(hm_backend *backend, const hm_rbm *rbm, const hm_tempered_sweep *job);
+void hm_cl_exchange(hm_backend *backend, const hm_exchange *job);
+void hm_cl_impose(hm_backend *backend, const hm_imposing *job);
+void hm_cl_marginalize(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job,
+                       hm_buffer totals);
+
 /* ---- portable.c ---- */
 
 extern const hm_backend_ops hm_cl_portable_ops;
@@ -100,13 +109,15 @@ void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
 #define HM_CL_COMMON_OPS                                                                           \
     .allocate = hm_cl_allocate, .share = hm_cl_share, .release = hm_cl_release,                    \
     .write = hm_cl_write, .read = hm_cl_read, .copy = hm_cl_copy, .finish = hm_cl_finish,          \
-    .close = hm_cl_close, .gather = hm_cl_gather, .project = hm_cl_project
+    .close = hm_cl_close, .gather = hm_cl_gather, .project = hm_cl_project,                        \
+    .temper = hm_cl_temper, .exchange = hm_cl_exchange, .impose = hm_cl_impose,                    \
+    .marginalize = hm_cl_marginalize
 
 /* The arguments of a product's kernel. Outputs are in the kernel's order. */
 typedef struct {
     hm_product shape;
     hm_buffer inputs;
-    hm_buffer outputs[5];
+    hm_buffer outputs[6];
     size_t output_count;
 } hm_cl_product;
 

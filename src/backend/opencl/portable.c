@@ -48,19 +48,22 @@ static hm_product product_shape(const hm_rbm *rbm, int target, uint32_t rows, ui
 hm_cl_product hm_cl_activation(const hm_rbm *rbm, const hm_activation *job)
 {
     const hm_units *to = job->to;
+    hm_product shape = product_shape(rbm, job->target, job->rows, job->from->first_lane);
+    shape.ladder = job->tempering.ladder;
     return (hm_cl_product){
-        .shape = product_shape(rbm, job->target, job->rows, job->from->first_lane),
+        .shape = shape,
         .inputs = job->from->states,
         .outputs = {rbm->sides[job->target], to->generators, to->states,
-                    job->probabilities ? to->probabilities : (hm_buffer){0}, job->sums},
-        .output_count = 5,
+                    job->probabilities ? to->probabilities : (hm_buffer){0}, job->sums,
+                    job->target == HM_VISIBLE ? job->tempering.base : (hm_buffer){0}},
+        .output_count = 6,
     };
 }
 
 #define OUTPUTS(product)                                                                           \
     HM_BUFFER((product)->outputs[0]), HM_BUFFER((product)->outputs[1]),                            \
         HM_BUFFER((product)->outputs[2]), HM_BUFFER((product)->outputs[3]),                        \
-        HM_BUFFER((product)->outputs[4])
+        HM_BUFFER((product)->outputs[4]), HM_BUFFER((product)->outputs[5])
 
 void hm_cl_launch_product(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
                           hm_buffer weights, const hm_cl_product *product)

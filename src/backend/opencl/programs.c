@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SHARED_FILES "arithmetic.h update.h launch.h cell.cl "
+#define SHARED_FILES "arithmetic.h update.h tempering.h launch.h cell.cl "
 
 enum { MAX_FILES = 16, MAX_KERNELS = 8, TEXT_SIZE = 512 };
 

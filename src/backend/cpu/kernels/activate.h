@@ -31,7 +31,10 @@ INLINE void sample_lane(const hm_product_job *job, size_t tile, size_t lane, siz
     const size_t stride = rbm->stride[target];
     const size_t units = tile_units(rbm, target, tile);
     const float *biases = (const float *)rbm->sides[target].handle + HM_BIAS * stride;
-    const floats slope = all(hm_slope(rbm->step));
+    const hm_ladder ladder = job->activation->tempering.ladder;
+    const float *base = job->activation->tempering.base.handle;
+    const float beta = ladder.lanes ? hm_beta(ladder, lane) : 1;
+    const floats slope = all(hm_slope(rbm->step * beta));
     const bool converted = is_long(rbm, target);
 
     for (size_t i = 0; i < units; i += WIDTH) {
@@ -40,7 +43,11 @@ INLINE void sample_lane(const hm_product_job *job, size_t tile, size_t lane, siz
         uints *words = (uints *)((uint32_t *)to.generators.handle + 4 * stride * lane + unit);
         const size_t gap = stride / WIDTH;
         generators g = {words[0], words[gap], words[2 * gap], words[3 * gap]};
-        const floats intercepts = intercept(*(const floats *)(biases + unit));
+        floats bias = *(const floats *)(biases + unit);
+        if (ladder.lanes)
+            bias = tempered_bias(beta, bias,
+                                 target == HM_VISIBLE ? *(const floats *)(base + unit) : all(0));
+        const floats intercepts = intercept(bias);
 
         /* Stage by stage, so that the chains' long calculations overlap. */
         floats odds[HM_LANE];
@@ -83,11 +90,10 @@ static void report_sums(const hm_product_job *job, part own, const hm_workspace 
     }
 }
 
-static void activate(const void *context, uint32_t task, hm_workspace *workspace)
+/* Leaves the workspace's first sums, which are floats if they are long. */
+static void sum_inputs(const hm_product_job *job, part own, hm_workspace *workspace)
 {
-    const hm_product_job *job = context;
     const hm_activation *activation = job->activation;
-    const part own = begin_part(job->split, task, workspace);
     hm_sums *inputs = workspace->sums[0];
     sum_weights(job, activation->target, own, bits_of_states, activation->sums.handle, workspace);
     if (activation->sums.handle)
@@ -95,10 +101,21 @@ static void activate(const void *context, uint32_t task, hm_workspace *workspace
     for (size_t row = 0; is_long(job->rbm, activation->target) && row < own.rows; row++)
         for (size_t i = 0; i < HM_TILE; i += WIDTH)
             *(floats *)&inputs[row][i] = totals_to_floats(&workspace->totals[row][i]);
+}
 
+static void activate_part(const hm_product_job *job, part own, hm_workspace *workspace)
+{
+    sum_inputs(job, own, workspace);
     for (size_t row = 0; row < own.rows; row += HM_LANE)
         sample_lane(job, own.tile, (own.first_row + row) / HM_LANE,
-                    smaller(HM_LANE, own.rows - row), inputs + row, activation->probabilities);
+                    smaller(HM_LANE, own.rows - row), workspace->sums[0] + row,
+                    job->activation->probabilities);
+}
+
+static void activate(const void *context, uint32_t task, hm_workspace *workspace)
+{
+    const hm_product_job *job = context;
+    activate_part(job, begin_part(job->split, task, workspace), workspace);
 }
 
 #endif

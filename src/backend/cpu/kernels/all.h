@@ -3,6 +3,7 @@
 #define HM_BACKEND_CPU_KERNELS_ALL_H
 
 #include "activate.h"
+#include "energies.h"
 #include "gather.h"
 #include "project.h"
 #include "units.h"
@@ -10,6 +11,7 @@
 
 #define KERNELS                                                                                    \
     .gather = gather, .activate = activate, .project = project, .quantize = quantize,              \
-    .sum_rows = sum_rows, .learn_units = learn_units, .learn_weights = learn_weights
+    .sum_rows = sum_rows, .learn_units = learn_units, .learn_weights = learn_weights,              \
+    .temper = temper, .marginalize = marginalize
 
 #endif

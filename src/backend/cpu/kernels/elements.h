@@ -87,4 +87,22 @@ INLINE floats sigmoid(floats x)
     return reciprocal(1.F + exponential(-x));
 }
 
+INLINE floats softplus(floats x)
+{
+    const floats small = exponential((floats)((uints)x | 0x80000000U));
+    floats p = fused(all(.0052326764F), small, all(-.0295051653F));
+    p = fused(p, small, all(.0782258287F));
+    p = fused(p, small, all(-.136632353F));
+    p = fused(p, small, all(.191060022F));
+    p = fused(p, small, all(-.248429805F));
+    p = fused(p, small, all(.333190978F));
+    p = fused(p, small, all(-.499994934F));
+    return (floats)((ints)x & (x > 0.F)) + fused(p, small, all(1)) * small;
+}
+
+INLINE floats tempered_bias(float beta, floats bias, floats base)
+{
+    return fused(all(beta), bias - base, base);
+}
+
 #endif
