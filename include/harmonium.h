@@ -42,6 +42,11 @@ HM_API const char *hm_last_error(void);
 typedef void hm_note_callback(const char *note, void *context);
 HM_API void hm_set_note_callback(hm_note_callback *callback, void *context);
 
+/* Tells `callback`, now and then, what share is done of this thread's long calls: those that
+ * evaluate, sample or fill. Any result but HM_OK ends the call with that status. */
+typedef hm_status hm_progress_callback(double share, void *context);
+HM_API void hm_set_progress_callback(hm_progress_callback *callback, void *context);
+
 /* ---- Options ---- */
 
 /* Named settings, as the command spells them without the dashes. */
@@ -60,6 +65,7 @@ typedef enum hm_option_group {
     HM_OPTIONS_TRAINING = 1, /* these shape the model */
     HM_OPTIONS_DATA = 2,     /* how data is read; a model remembers these */
     HM_OPTIONS_DEVICE = 4,   /* where to run; these never change a result */
+    HM_OPTIONS_USING = 8,    /* how a model is evaluated or sampled */
 } hm_option_group;
 
 /* Fields may be added at the end. */
@@ -180,9 +186,34 @@ HM_API hm_status hm_engine_create(const hm_model *model, const hm_options *optio
 /* Writes the hidden probabilities of `count` rows from row `first` on, as [count][hidden]. */
 HM_API hm_status hm_engine_transform(hm_engine *engine, const hm_data *data, size_t first,
                                      size_t count, float *probabilities);
+/* Writes the rows' free energies. log p(row) = -(free energy) - log Z. */
+HM_API hm_status hm_engine_score(hm_engine *engine, const hm_data *data, size_t first, size_t count,
+                                 double *free_energies);
 HM_API const char *hm_engine_device(const hm_engine *engine);
 HM_API const char *hm_engine_kernel(const hm_engine *engine);
 HM_API void hm_engine_free(hm_engine *engine);
+
+/* ---- Evaluation ---- */
+
+/* Means over the rows, in nats. Fields may be added at the end. */
+typedef struct hm_evaluation {
+    double free_energy;
+    double pseudo_likelihood; /* the sum over a row's cells of log P(cell | the others) */
+    /* Exact, or by annealed importance sampling, which tends to flatter the model. */
+    double log_likelihood, log_z;
+    double log_z_error; /* one standard error, of both */
+    /* The same by reverse annealing, which tends to err the other way. */
+    double reverse_log_likelihood, reverse_log_z, reverse_log_z_error;
+    bool exact; /* then the errors are 0, and the reverse figures repeat the others */
+    bool agree; /* if not, either log Z may be off: raise the option "ais-steps" */
+    const char *device, *kernel;
+} hm_evaluation;
+
+/* Opens a device, and follows the options "estimator", "ais-steps", "ais-runs" and "seed". Each
+ * grey cell is sampled once. */
+HM_API hm_status hm_evaluate(const hm_model *model, const hm_data *data, const hm_options *options,
+                             hm_evaluation **evaluation);
+HM_API void hm_evaluation_free(hm_evaluation *evaluation);
 
 /* ---- Devices ---- */
 

@@ -6,6 +6,7 @@ subdir('data')
 subdir('model')
 subdir('backend')
 subdir('infer')
+subdir('evaluate')
 subdir('train')
 subdir('verify')
 

@@ -15,6 +15,9 @@ typedef enum {
     HM_STREAM_DATA_HIDDEN,
     HM_STREAM_CHAIN_VISIBLE,
     HM_STREAM_CHAIN_HIDDEN,
+    HM_STREAM_EXCHANGE,
+    HM_STREAM_EVALUATED_CELLS,
+    HM_STREAM_ANNEALING,
 } hm_stream;
 
 static inline uint64_t hm_stream_key(uint64_t seed, size_t layer, hm_stream stream)

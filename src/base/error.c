@@ -10,6 +10,8 @@ enum { MESSAGE_SIZE = 8192 }; /* room for the start of a compiler's log */
 static _Thread_local char last_error[MESSAGE_SIZE];
 static _Thread_local hm_note_callback *note_callback;
 static _Thread_local void *note_context;
+static _Thread_local hm_progress_callback *progress_callback;
+static _Thread_local void *progress_context;
 
 const char *hm_version(void)
 {
@@ -47,6 +49,18 @@ void hm_note(const char *format, ...)
     vsnprintf(note, sizeof note, format, arguments);
     va_end(arguments);
     note_callback(note, note_context);
+}
+
+void hm_set_progress_callback(hm_progress_callback *callback, void *context)
+{
+    progress_callback = callback;
+    progress_context = context;
+}
+
+hm_status hm_progress(double share)
+{
+    const hm_status status = progress_callback ? progress_callback(share, progress_context) : HM_OK;
+    return status == HM_OK ? HM_OK : HM_FAIL(status, "stopped by the progress callback");
 }
 
 void *hm_allocate(size_t count, size_t size, const char *what)

@@ -92,6 +92,17 @@ static const option table[] = {
      .low = -1e300,
      .high = 1e300},
 
+    {{"estimator", "auto|exact|ais", "auto", "how log Z is found", HM_OPTIONS_USING},
+     FIELD(WORD, estimator)},
+    {{"ais-steps", "N", "20000", "temperatures that each AIS run passes", HM_OPTIONS_USING},
+     FIELD(COUNT, ais_steps),
+     .least = 1,
+     .most = 1000000000},
+    {{"ais-runs", "N", "256", "AIS runs in each direction", HM_OPTIONS_USING},
+     FIELD(COUNT, ais_runs),
+     .least = 16,
+     .most = HM_MAX_CHAINS},
+
     {{"device", "auto|reference|cpu|gpu|opencl[:N]", "auto", "where to run", HM_OPTIONS_DEVICE},
      FIELD(DEVICE, device)},
     {{"kernel", "auto|reduce|tiled|tensor", "auto", "family of OpenCL kernels", HM_OPTIONS_DEVICE},

@@ -17,6 +17,7 @@ enum { HM_OPTION_TEXT_SIZE = 32 }; /* holds any value that hm_options_get writes
 typedef enum { HM_METHOD_CD, HM_METHOD_PCD } hm_method;
 typedef enum { HM_SCHEDULE_CONSTANT, HM_SCHEDULE_LINEAR, HM_SCHEDULE_COSINE } hm_schedule;
 typedef enum { HM_OPTIMIZER_SGD, HM_OPTIMIZER_ADAM } hm_optimizer;
+typedef enum { HM_ESTIMATOR_AUTO, HM_ESTIMATOR_EXACT, HM_ESTIMATOR_AIS } hm_estimator;
 typedef enum { HM_KERNEL_AUTO, HM_KERNEL_REDUCE, HM_KERNEL_TILED, HM_KERNEL_TENSOR } hm_kernel;
 
 typedef struct {
@@ -49,6 +50,11 @@ struct hm_options {
 
     /* Reading data: a model remembers these. NAN where not given. */
     double scale, threshold;
+    bool idx_scale; /* of a model: nobody chose the scale, which came with IDX bytes */
+
+    /* Using a model. */
+    hm_estimator estimator;
+    uint32_t ais_steps, ais_runs;
 
     /* Where to run: these never change a result. */
     hm_device_choice device;

@@ -50,6 +50,14 @@ static void add_form(grammar *rules, const hm_option_info *option, flag which, b
         (struct option){.name = added->name, .has_arg = option->hint != NULL};
 }
 
+bool names_option(const verb *action, const hm_option_info *option)
+{
+    for (size_t i = 0; i < MAX_NAMED && action->options[i]; i++)
+        if (strcmp(action->options[i], option->name) == 0)
+            return true;
+    return false;
+}
+
 static void build_grammar(const verb *action, grammar *rules)
 {
     *rules = (grammar){.action = action};
@@ -58,7 +66,7 @@ static void build_grammar(const verb *action, grammar *rules)
             add_form(rules, &flag_table[which], which, false);
     for (size_t i = 0; hm_option_at(i); i++) {
         const hm_option_info *option = hm_option_at(i);
-        if (!(option->group & action->groups))
+        if (!(option->group & action->groups) && !names_option(action, option))
             continue;
         add_form(rules, option, FLAG_COUNT, false);
         if (!option->hint)

@@ -31,6 +31,8 @@ typedef struct {
     unsigned groups; /* of the library's options that were given */
 } invocation;
 
+enum { MAX_NAMED = 4 };
+
 typedef struct {
     const char *name;
     const char *usage; /* what follows the name */
@@ -39,18 +41,22 @@ typedef struct {
     void (*print_details)(void); /* more help, after the description; may be NULL */
     const char *examples;
     size_t least_operands, most_operands;
-    bool flags[FLAG_COUNT]; /* that it takes besides --json, --quiet and --help */
-    unsigned groups;        /* of the library's options that it takes */
+    bool flags[FLAG_COUNT];         /* that it takes besides --json, --quiet and --help */
+    unsigned groups;                /* of the library's options that it takes */
+    const char *options[MAX_NAMED]; /* further ones of the library's, by name */
     hm_status (*run)(const invocation *call);
 } verb;
 
 extern const verb train_verb, transform_verb, verify_verb, devices_verb, info_verb, bench_verb;
+extern const verb eval_verb, score_verb;
 extern const verb plot_verb, import_verb;
 
 static inline bool takes_flag(const verb *action, flag which)
 {
     return action->flags[which] || which >= FLAG_JSON;
 }
+
+bool names_option(const verb *action, const hm_option_info *option);
 
 /* argv[0] is the verb's name. Release `call` even after a failure. */
 hm_status parse_arguments(const verb *action, int argc, char **argv, invocation *call);

@@ -61,6 +61,16 @@ void note(const char *format, ...)
     va_end(arguments);
 }
 
+void print_warning(const char *format, ...)
+{
+    clear_progress();
+    fputs("harmonium: warning: ", stderr);
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stderr, format, arguments);
+    va_end(arguments);
+}
+
 void print_result(const char *format, ...)
 {
     va_list arguments;
@@ -114,25 +124,38 @@ static void format_duration(double seconds, char *text, size_t size)
         snprintf(text, size, "%.0f days", seconds / DAY);
 }
 
-void show_progress(progress *work, uint64_t done)
+static void draw_progress(progress *work, double share, uint64_t done)
 {
     const double now = seconds_now();
-    if (console.quiet || done == 0 || done >= work->total ||
+    if (console.quiet || share <= 0 || share >= 1 ||
         now - work->shown < (console.terminal ? REDRAW_SECONDS : LOG_SECONDS))
         return;
     work->shown = now;
-    const double share = (double)done / (double)work->total;
     char left[32];
     format_duration((now - work->start) * (1 - share) / share, left, sizeof left);
+    char count[80] = "";
+    if (work->unit)
+        snprintf(count, sizeof count, "%s %" PRIu64 " of %" PRIu64 ", ", work->unit, done,
+                 work->total);
     char line[128];
-    const int width = snprintf(line, sizeof line, "%3d%%  %s %" PRIu64 " of %" PRIu64 ", %s left",
-                               (int)(100 * share), work->unit, done, work->total, left);
+    const int width =
+        snprintf(line, sizeof line, "%3d%%  %s%s left", (int)(100 * share), count, left);
     if (console.terminal) {
         fprintf(stderr, "\r%-*s", console.progress_width, line);
         console.progress_width = width;
     } else {
         fprintf(stderr, "%s\n", line);
     }
+}
+
+void show_progress(progress *work, uint64_t done)
+{
+    draw_progress(work, (double)done / (double)work->total, done);
+}
+
+void show_share(progress *work, double share)
+{
+    draw_progress(work, share, (uint64_t)(share * (double)work->total));
 }
 
 void clear_progress(void)

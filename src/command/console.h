@@ -20,6 +20,8 @@ void set_error(const char *format, ...) PRINTF_LIKE;
 void print_error(void);
 
 void note(const char *format, ...) PRINTF_LIKE;
+/* A reason to doubt a result. It appears even when quiet. */
+void print_warning(const char *format, ...) PRINTF_LIKE;
 /* Prints one line of results. */
 void print_result(const char *format, ...) PRINTF_LIKE;
 /* Moves `item` into `*array`. If that fails, frees both and leaves NULL, for print_json to find. */
@@ -31,7 +33,7 @@ hm_status print_json(json_t *object);
 double seconds_now(void);
 
 typedef struct {
-    const char *unit; /* "update", "row" */
+    const char *unit; /* "update", "row"; NULL to show only the share */
     uint64_t total;
     double start, shown; /* when the work began, and when a line last appeared */
 } progress;
@@ -40,6 +42,8 @@ progress start_progress(const char *unit, uint64_t total);
 /* Call it as often as is handy. It redraws one line on a terminal, and elsewhere adds a line every
  * ten seconds. */
 void show_progress(progress *work, uint64_t done);
+/* The same, from the share that is done. */
+void show_share(progress *work, double share);
 void clear_progress(void);
 
 #endif

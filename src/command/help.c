@@ -71,6 +71,9 @@ void print_help(const verb *action)
     if (action->print_details)
         action->print_details();
     puts("\nOptions:");
+    for (size_t i = 0; hm_option_at(i); i++)
+        if (names_option(action, hm_option_at(i)))
+            print_option(hm_option_at(i));
     for (flag which = 0; which < FLAG_COUNT; which++)
         if (takes_flag(action, which))
             print_option(&flag_table[which]);

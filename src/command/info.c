@@ -29,7 +29,7 @@ static json_t *remembered_options(const hm_model *model)
     for (size_t i = 0; hm_option_at(i); i++) {
         const char *name = hm_option_at(i)->name;
         char value[VALUE_SIZE];
-        if (hm_option_at(i)->group == HM_OPTIONS_DEVICE)
+        if (!(hm_option_at(i)->group & (HM_OPTIONS_TRAINING | HM_OPTIONS_DATA)))
             continue;
         if (hm_options_get(hm_model_options(model), name, value, sizeof value) != HM_OK ||
             (*value && json_object_set_new(options, name, json_string(value)) != 0)) {

@@ -1,5 +1,7 @@
 command_sources = files(
   'arguments.c', 'console.c', 'files.c', 'help.c', 'main.c', 'matrix.c', 'picture.c',
   'import.c', 'plot.c',
+  'rows.c',
+  'eval.c', 'score.c',
   'bench.c', 'devices.c', 'info.c', 'train.c', 'transform.c', 'verify.c',
 )

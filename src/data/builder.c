@@ -31,7 +31,8 @@ hm_builder hm_builder_start(const char *name, const char *format, const hm_optio
         builder.model_columns = model->layers[0].visible;
         builder.scale_remembered = isnan(data->scale);
         builder.threshold_remembered = isnan(data->threshold);
-        if (builder.scale_remembered)
+        builder.scale_withheld = builder.scale_remembered && model->options.idx_scale;
+        if (builder.scale_remembered && !builder.scale_withheld)
             data->scale = model->options.scale;
         if (builder.threshold_remembered)
             data->threshold = model->options.threshold;
@@ -47,9 +48,14 @@ void hm_builder_release(hm_builder *builder)
 
 void hm_builder_expect_image_bytes(hm_builder *builder)
 {
+    hm_data *data = &builder->store.data;
     builder->image_bytes = true;
+    if (builder->scale_withheld) {
+        builder->scale_withheld = false;
+        data->scale = HM_BYTE_ONE;
+        data->idx_scale = true;
+    }
     /* Nothing exceeds 1 once divided by 255, so a threshold of 1 or more is meant for the bytes. */
-    const hm_data *data = &builder->store.data;
     builder->scale_undecided = isnan(data->scale) && !(data->threshold >= 1);
 }
 
@@ -123,6 +129,11 @@ static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t co
                                  "%.9g divided by %s scale of %g is not between 0 and 1; pass the "
                                  "largest value as --scale, or " TRY_THRESHOLD,
                                  value, builder->scale_remembered ? "the model's" : "the", scale);
+    if (builder->scale_withheld && value > 1)
+        return hm_builder_refuse(builder, row, column,
+                                 "%.9g is above 1; the model was trained on IDX bytes divided by "
+                                 "255, so pass --scale 255 if these are such bytes too",
+                                 value);
     if (value < 0)
         return hm_builder_refuse(builder, row, column,
                                  "%.9g is negative, and binary units take 0 to 1, or -1/+1; "
@@ -146,6 +157,7 @@ static hm_status decide_on_grey(hm_builder *builder)
     hm_data *data = &builder->store.data;
     builder->scale_undecided = false;
     data->scale = HM_BYTE_ONE;
+    data->idx_scale = true;
     forget_bytes(builder);
     if (builder->highest < 1)
         return HM_OK;
@@ -165,6 +177,9 @@ static hm_status apply_rules(hm_builder *builder, size_t row, uint32_t column, d
     builder->highest = value > builder->highest ? value : builder->highest;
 
     const double x = hm_scaled(data, value);
+    /* The model's threshold is meant for values from 0 to 1, and would cut bytes far too low. */
+    if (builder->scale_withheld && builder->threshold_remembered && x > 1 + FLT_EPSILON)
+        return refuse_value(builder, row, column, value);
     if (isnan(data->threshold)) {
         /* Data that was normalised in floating point may overshoot 1 by a rounding error. */
         if (x > 1 + FLT_EPSILON || (x < 0 && x != -1))
@@ -205,9 +220,8 @@ hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, doubl
 
 /* ---- The data as a whole ---- */
 
-/* Values that need no scale are either faint or scaled already. A model has a scale of 255 merely
- * from being trained on IDX bytes, so that one says nothing about other files, and the user must.
- */
+/* Values that need no scale are either faint or scaled already. Binary copies of grey images are so
+ * common that, with a scale of 255, the user must say which. */
 static hm_status check_scale(const hm_builder *builder)
 {
     const double scale = builder->store.data.scale;

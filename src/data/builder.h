@@ -17,6 +17,7 @@ typedef struct {
     /* The rest is the builder's own. */
     hm_store store;
     bool scale_remembered, threshold_remembered; /* from the model, not given */
+    bool scale_withheld; /* the model's is for IDX bytes only, and these are not */
 
     bool image_bytes;       /* see hm_builder_expect_image_bytes */
     bool scale_undecided;   /* image bytes, all 0 or 1 so far */

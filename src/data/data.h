@@ -13,6 +13,7 @@ struct hm_data {
 
     const char *format;      /* a static string; "memory" if the data came from no file */
     double scale, threshold; /* as applied, for a model to remember; NAN where none was */
+    bool idx_scale;          /* the scale was not given, but came with IDX bytes */
 };
 
 enum { HM_LEVELS_PER_BYTE = HM_LEVEL_ONE / HM_BYTE_ONE };
@@ -45,5 +46,10 @@ static inline const uint8_t *hm_data_row(const hm_data *data, size_t row)
 
 /* Writes each column's sum of levels. */
 void hm_data_column_sums(const hm_data *data, uint64_t *sums);
+
+/* The log-odds of a column's mean, with one more row of each value so that it is finite. */
+float hm_log_odds(uint64_t level_sum, uint32_t rows);
+/* Writes each column's. As visible biases, they are the best model of independent columns. */
+hm_status hm_data_log_odds(const hm_data *data, float *biases);
 
 #endif

@@ -1,17 +1,12 @@
-/* A model loaded onto a device. */
-#include "backend/rbm.h"
+#include "infer/engine.h"
+
 #include "base/error.h"
 #include "infer/rows.h"
 
 #include <stdlib.h>
 
-struct hm_engine {
-    hm_backend *backend;
-    hm_rbm rbm;
-};
-
-hm_status hm_engine_create(const hm_model *model, const hm_options *options, size_t rows,
-                           hm_engine **engine)
+hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint32_t rows,
+                         double products, hm_engine **engine)
 {
     *engine = NULL;
     if (model->layer_count != 1)
@@ -21,10 +16,8 @@ hm_status hm_engine_create(const hm_model *model, const hm_options *options, siz
     if (!*engine)
         return HM_ERROR_MEMORY;
     const hm_layer *layer = model->layers;
-    const hm_job job = {.visible = layer->visible,
-                        .hidden = layer->hidden,
-                        .rows = rows < HM_MAX_CHAINS ? (uint32_t)rows : HM_MAX_CHAINS,
-                        .products = (double)rows};
+    const hm_job job = {layer->visible, layer->hidden, rows, products};
+    (*engine)->options = *options;
     hm_status status = hm_backend_open(options, job, &(*engine)->backend);
     if (status == HM_OK)
         status = hm_rbm_create((*engine)->backend, layer, false, &(*engine)->rbm);
@@ -35,11 +28,25 @@ hm_status hm_engine_create(const hm_model *model, const hm_options *options, siz
     return status;
 }
 
+hm_status hm_engine_create(const hm_model *model, const hm_options *options, size_t rows,
+                           hm_engine **engine)
+{
+    const uint32_t at_once = rows < HM_MAX_CHAINS ? (uint32_t)rows : HM_MAX_CHAINS;
+    return hm_engine_open(model, options, at_once, (double)rows, engine);
+}
+
 hm_status hm_engine_transform(hm_engine *engine, const hm_data *data, size_t first, size_t count,
                               float *probabilities)
 {
     const hm_rows rows = {data, first, count, 1};
     return hm_hidden_probabilities(engine->backend, &engine->rbm, rows, probabilities);
+}
+
+hm_status hm_engine_score(hm_engine *engine, const hm_data *data, size_t first, size_t count,
+                          double *free_energies)
+{
+    const hm_rows rows = {data, first, count, 1};
+    return hm_free_energies(engine->backend, &engine->rbm, rows, free_energies);
 }
 
 const char *hm_engine_device(const hm_engine *engine)

@@ -137,3 +137,17 @@ hm_status hm_free_energies(hm_backend *backend, const hm_rbm *rbm, hm_rows rows,
     close_block(backend, &block);
     return status;
 }
+
+hm_status hm_mean_free_energy(hm_backend *backend, const hm_rbm *rbm, hm_rows rows, double *mean)
+{
+    double *energies = hm_allocate(rows.count, sizeof *energies, "the free energies");
+    if (!energies)
+        return HM_ERROR_MEMORY;
+    const hm_status status = hm_free_energies(backend, rbm, rows, energies);
+    double sum = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        sum += energies[i];
+    *mean = sum / (double)rows.count;
+    free(energies);
+    return status;
+}

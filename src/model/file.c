@@ -12,6 +12,9 @@
 #define VERSION_KEY "harmonium_format"
 #define VERSION "1"
 
+#define SCALE_SOURCE_KEY "scale_from"
+#define IDX "idx"
+
 enum { REMEMBERED_OPTIONS = HM_OPTIONS_TRAINING | HM_OPTIONS_DATA };
 enum { WEIGHT, HIDDEN_BIAS, VISIBLE_BIAS, LAYER_TENSORS };
 
@@ -47,6 +50,8 @@ static hm_status fill_metadata(const hm_options *options, json_t *metadata)
         if (option->group & REMEMBERED_OPTIONS && *value)
             failures += json_object_set_new(metadata, option->name, json_string(value)) != 0;
     }
+    if (options->idx_scale)
+        failures += json_object_set_new(metadata, SCALE_SOURCE_KEY, json_string(IDX)) != 0;
     return failures ? HM_FAIL(HM_ERROR_MEMORY, "out of memory for the model's metadata") : HM_OK;
 }
 
@@ -97,6 +102,8 @@ static hm_status check_version(const hm_safetensors *file)
 static hm_status read_options(const hm_safetensors *file, hm_options *options)
 {
     *options = hm_default_options();
+    const char *source = json_string_value(json_object_get(file->metadata, SCALE_SOURCE_KEY));
+    options->idx_scale = source && strcmp(source, IDX) == 0;
     options->untrained = true;
     for (size_t i = 0; hm_option_at(i); i++) {
         const hm_option_info *option = hm_option_at(i);

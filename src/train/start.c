@@ -15,13 +15,6 @@ static float random_weight(uint64_t key, size_t index)
     return (float)sum * (.01F * 1.7320508F / 65536);
 }
 
-/* The log-odds of a column's mean, with one more row of each value so that it is finite. */
-static float log_odds(uint64_t level_sum, uint32_t rows)
-{
-    const double ones = (double)level_sum / HM_LEVEL_ONE;
-    return hm_log((float)((ones + 1) / (rows - ones + 1)));
-}
-
 /* Sets the means, whose rounded values are the centering offsets. */
 static hm_status write_means(hm_backend *backend, const hm_rbm *rbm, int side, const uint64_t *sums,
                              uint32_t rows)
@@ -47,7 +40,7 @@ static hm_status start_from(hm_backend *backend, const hm_data *data, const hm_o
         layer->weight[i] = random_weight(key, i);
     hm_data_column_sums(data, sums);
     for (uint32_t unit = 0; unit < layer->visible; unit++)
-        layer->visible_bias[unit] = log_odds(sums[unit], data->rows);
+        layer->visible_bias[unit] = hm_log_odds(sums[unit], data->rows);
 
     HM_TRY(hm_rbm_create(backend, layer, true, rbm));
     if (options->optimizer == HM_OPTIMIZER_ADAM)

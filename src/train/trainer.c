@@ -20,6 +20,7 @@ static hm_options resolve_options(const hm_data *data, const hm_options *given)
 {
     hm_options options = *given;
     options.scale = data->scale;
+    options.idx_scale = data->idx_scale;
     options.threshold = data->threshold;
     if (options.method == HM_METHOD_PCD && !options.chains)
         options.chains = options.batch;
@@ -193,16 +194,7 @@ hm_status hm_trainer_free_energy(hm_trainer *trainer, const hm_data *data, size_
         return HM_FAIL(HM_ERROR_USAGE, "a mean free energy needs at least one row");
     const size_t spacing = hm_ceil_div(data->rows, smaller(limit, data->rows));
     const hm_rows rows = {data, 0, hm_ceil_div(data->rows, spacing), spacing};
-    double *energies = hm_allocate(rows.count, sizeof *energies, "the free energies");
-    if (!energies)
-        return HM_ERROR_MEMORY;
-    const hm_status status = hm_free_energies(trainer->backend, &trainer->rbm, rows, energies);
-    double sum = 0;
-    for (size_t i = 0; i < rows.count; i++)
-        sum += energies[i];
-    *mean = sum / (double)rows.count;
-    free(energies);
-    return status;
+    return hm_mean_free_energy(trainer->backend, &trainer->rbm, rows, mean);
 }
 
 uint64_t hm_trainer_updates_done(const hm_trainer *trainer)

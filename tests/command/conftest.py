@@ -21,6 +21,16 @@ def opencl_devices():
     return devices
 
 
+@pytest.fixture(scope="session")
+def places(opencl_devices):
+    """The options that select each back end and kernel family, the reference first."""
+    return [
+        ("--device", "reference"),
+        ("--device", "cpu"),
+        *(("--device", d["id"], "--kernel", k) for d in opencl_devices for k in d["kernels"]),
+    ]
+
+
 @pytest.fixture
 def no_opencl(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("vendors")))

@@ -8,7 +8,7 @@ import pytest
 
 from support import MODEL, binary_rows, files_here, read_model, run, save, train
 
-VERBS = ["train", "transform", "verify", "devices", "info", "bench"]
+VERBS = ["train", "transform", "eval", "score", "verify", "devices", "info", "bench"]
 MANUAL = Path(__file__).parents[2] / "docs" / "command.md"
 
 
@@ -37,7 +37,7 @@ def test_the_examples_in_help_parse(verb):
 def test_the_manual_has_every_option_and_default(verb):
     manual = MANUAL.read_text()
     for entry in re.split(r"\n  (?=-)", run(verb, "--help").stdout)[1:]:
-        name = re.search(r"--[a-z]+|-k", entry)[0]
+        name = re.search(r"--[a-z-]+|-[kn]", entry)[0]
         rows = re.findall(rf"^\| [^|]*`{name}\b.*", manual, re.MULTILINE)
         default = re.search(r"\(default (.*?)\)", entry)
         assert rows, name

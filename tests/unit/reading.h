@@ -106,6 +106,7 @@ static inline hm_model *model_of(hm_data *data)
     hm_model *model = NULL;
     assert_ok(hm_model_create(data->columns, 1, &model));
     model->options.scale = data->scale;
+    model->options.idx_scale = data->idx_scale;
     model->options.threshold = data->threshold;
     hm_data_free(data);
     return model;

@@ -120,12 +120,24 @@ END_TEST
 
 START_TEST(binary_rows_are_not_taken_for_dark_images)
 {
-    hm_model *model = model_of(must_read(grey_images, plain));
+    hm_model *model = model_of(must_read(grey_images, (reading){.scale = "255"}));
     assert_refused(text("1 0"), (reading){.model = model}, "--scale 1");
     assert_levels(must_read(text("1 0"), (reading){.scale = "1", .model = model}), 1, 2,
                   LEVELS(ONE, 0));
     assert_levels(must_read(text("1 255"), (reading){.model = model}), 1, 2, LEVELS(GREY, ONE));
     assert_levels(must_read(text("0 0"), (reading){.model = model}), 1, 2, LEVELS(0, 0));
+    hm_model_free(model);
+}
+END_TEST
+
+START_TEST(the_scale_of_idx_bytes_is_for_idx_bytes_only)
+{
+    hm_model *model = model_of(must_read(grey_images, (reading){.threshold = _i ? "0.5" : NULL}));
+    assert_levels(must_read(text("1 0"), (reading){.model = model}), 1, 2, LEVELS(ONE, 0));
+    /* Beside a bright row it would mean something else, so that file is refused. */
+    assert_refused(text("1 0\n9 255"), (reading){.model = model}, "row 2, column 1: 9 is above 1");
+    assert_levels(must_read(text("1 255"), (reading){.scale = "255", .model = model}), 1, 2,
+                  LEVELS(_i ? 0 : GREY, ONE));
     hm_model_free(model);
 }
 END_TEST
@@ -166,6 +178,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_threshold_on_idx_bytes_may_be_in_either_unit);
     tcase_add_loop_test(tests, a_row_alone_reads_as_it_did_in_training, 0, COUNT(faint_pixel));
     tcase_add_test(tests, binary_rows_are_not_taken_for_dark_images);
+    tcase_add_loop_test(tests, the_scale_of_idx_bytes_is_for_idx_bytes_only, 0, 2);
     tcase_add_test(tests, a_remembered_option_that_looks_wrong_gets_a_note);
     tcase_add_test(tests, another_width_than_the_models_is_refused_with_both);
 }

@@ -1,0 +1,99 @@
+/* harmonium eval */
+#include "command.h"
+#include "console.h"
+
+static hm_status print_object(const hm_evaluation *e, size_t rows, double seconds)
+{
+    return print_json(json_pack(
+        "{sf sf sf ss sf sf sf sb sf sf sI ss ss sf}", "log_likelihood", e->log_likelihood, "log_z",
+        e->log_z, "log_z_error", e->log_z_error, "method", e->exact ? "exact" : "ais",
+        "reverse_log_likelihood", e->reverse_log_likelihood, "reverse_log_z", e->reverse_log_z,
+        "reverse_log_z_error", e->reverse_log_z_error, "agree", e->agree, "pseudo_likelihood",
+        e->pseudo_likelihood, "free_energy", e->free_energy, "rows", (json_int_t)rows, "device",
+        e->device, "kernel", e->kernel, "seconds", seconds));
+}
+
+static void print_figure(const char *name, double value, double error, const char *how)
+{
+    if (error > 0)
+        print_result("%-18s %10.3f +- %.3f  %s", name, value, error, how);
+    else
+        print_result("%-18s %10.3f%s%s", name, value, *how ? "  " : "", how);
+}
+
+static void print_table(const hm_evaluation *e)
+{
+    const char *how = e->exact ? "exact" : "by AIS";
+    print_figure("log-likelihood", e->log_likelihood, e->log_z_error, how);
+    if (!e->exact)
+        print_figure("", e->reverse_log_likelihood, e->reverse_log_z_error, "by reverse AIS");
+    print_figure("log Z", e->log_z, e->log_z_error, how);
+    if (!e->exact)
+        print_figure("", e->reverse_log_z, e->reverse_log_z_error, "by reverse AIS");
+    print_figure("pseudo-likelihood", e->pseudo_likelihood, 0, "");
+    print_figure("free energy", e->free_energy, 0, "");
+}
+
+static hm_status relay_progress(double share, void *work)
+{
+    show_share(work, share);
+    return HM_OK;
+}
+
+static hm_status evaluate(const invocation *call, const hm_model *model, const hm_data *data)
+{
+    const size_t rows = hm_data_rows(data);
+    note("Evaluating %zu rows%s", rows,
+         hm_data_is_binary(data) ? "" : ", with each grey cell sampled once");
+    progress work = start_progress(NULL, 0);
+    hm_evaluation *e = NULL;
+    hm_set_progress_callback(relay_progress, &work);
+    hm_status status = hm_evaluate(model, data, call->options, &e);
+    hm_set_progress_callback(NULL, NULL);
+    TRY(status);
+
+    const double seconds = seconds_now() - work.start;
+    note("Took %.2f s (device: %s, kernel: %s)", seconds, e->device, e->kernel);
+    if (!e->agree)
+        print_warning(
+            "AIS and reverse AIS disagree: log Z is %.2f by one and %.2f by the other. The model "
+            "mixes slowly, so either may be off; raise --ais-steps until they meet",
+            e->log_z, e->reverse_log_z);
+    if (call->flags[FLAG_JSON])
+        status = print_object(e, rows, seconds);
+    else
+        print_table(e);
+    hm_evaluation_free(e);
+    return status;
+}
+
+static hm_status run(const invocation *call)
+{
+    hm_model *model = NULL;
+    hm_data *data = NULL;
+    hm_status status = hm_model_load(call->operands[0], &model);
+    if (status == HM_OK)
+        status = hm_data_read(call->operands[1], call->options, model, &data);
+    if (status == HM_OK)
+        status = evaluate(call, model, data);
+    hm_data_free(data);
+    hm_model_free(model);
+    return status;
+}
+
+const verb eval_verb = {
+    .name = "eval",
+    .usage = "MODEL DATA [OPTIONS]",
+    .summary = "measure a model's log-likelihood",
+    .description =
+        "Prints the mean log-likelihood of the rows of DATA, in nats; higher is better.\n"
+        "It is exact if a layer has at most 25 units. Otherwise annealed importance\n"
+        "sampling (AIS) estimates it, and reverse AIS checks it from the other side.\n",
+    .examples = "  harmonium eval model.safetensors test.csv\n"
+                "  harmonium eval model.safetensors test.csv --ais-steps 200000 --json\n",
+    .least_operands = 2,
+    .most_operands = 2,
+    .options = {"estimator", "ais-steps", "ais-runs", "seed"},
+    .groups = HM_OPTIONS_DATA | HM_OPTIONS_DEVICE,
+    .run = run,
+};

@@ -1,0 +1,117 @@
+#include "rows.h"
+
+#include "console.h"
+#include "files.h"
+
+#include <stdlib.h>
+
+hm_status run_row_job(const invocation *call, hm_status (*work)(row_job *job))
+{
+    row_job job = {.call = call};
+    const hm_status status = work(&job);
+    hm_engine_free(job.engine);
+    hm_data_free(job.missing);
+    hm_data_free(job.data);
+    hm_model_free(job.model);
+    return status;
+}
+
+hm_status begin_rows(row_job *job)
+{
+    TRY(choose_matrix_format(output_path(job->call), &job->format));
+    TRY(check_output(job->call));
+    return hm_model_load(job->call->operands[0], &job->model);
+}
+
+hm_status read_rows(row_job *job)
+{
+    TRY(hm_data_read(job->call->operands[1], job->call->options, job->model, &job->data));
+    job->rows = hm_data_rows(job->data);
+    return HM_OK;
+}
+
+hm_status open_engine(row_job *job, size_t passes, const char *doing)
+{
+    TRY(hm_engine_create(job->model, job->call->options, job->rows * passes, &job->engine));
+    note("%s %zu rows (device: %s, kernel: %s)", doing, job->rows, hm_engine_device(job->engine),
+         hm_engine_kernel(job->engine));
+    return HM_OK;
+}
+
+/* ---- Blocks ---- */
+
+typedef struct {
+    progress work;
+    size_t first, count; /* the rows being made */
+} position;
+
+static hm_status relay_progress(double share, void *context)
+{
+    position *at = context;
+    show_share(&at->work, ((double)at->first + share * (double)at->count) / (double)at->work.total);
+    return interrupted() ? FAIL(HM_ERROR_IO, "interrupted") : HM_OK;
+}
+
+static hm_status make_block(const row_job *job, row_source *source, position *at, float *values)
+{
+    hm_set_progress_callback(relay_progress, at);
+    const hm_status status = source(job, at->first, at->count, values);
+    hm_set_progress_callback(NULL, NULL);
+    return status == HM_OK ? relay_progress(1, at) : status;
+}
+
+hm_status make_rows(const row_job *job, row_source *source, float *values)
+{
+    position at = {start_progress("row", job->rows), 0, job->rows};
+    return make_block(job, source, &at, values);
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* `block` holds [block_rows][columns] values. */
+static hm_status write_blocks(const row_job *job, row_source *source, hm_output *output,
+                              float *block, size_t block_rows)
+{
+    TRY(write_matrix_header(output, job->format, job->rows, job->columns));
+    position at = {.work = start_progress("row", job->rows)};
+    for (; at.first < job->rows; at.first += block_rows) {
+        at.count = smaller(block_rows, job->rows - at.first);
+        TRY(make_block(job, source, &at, block));
+        TRY(write_matrix_rows(output, job->format, block, at.count, job->columns));
+    }
+    return hm_output_commit(output);
+}
+
+hm_status write_rows(const row_job *job, row_source *source, const char *what)
+{
+    const char *path = output_path(job->call);
+    const double start = seconds_now();
+    const size_t block_rows = smaller(BLOCK_ROWS, BLOCK_VALUES / job->columns);
+    float *block = calloc(block_rows * job->columns, sizeof *block);
+    if (!block)
+        return OUT_OF_MEMORY();
+    hold_signals(path);
+    hm_output *output = NULL;
+    hm_status status = hm_output_create(path, &output);
+    if (status == HM_OK)
+        status = write_blocks(job, source, output, block, block_rows);
+    hm_output_free(output);
+    release_signals();
+    free(block);
+    return status == HM_OK ? report_rows(job, what, seconds_now() - start) : status;
+}
+
+hm_status report_rows(const row_job *job, const char *what, double seconds)
+{
+    note("Wrote %zu x %zu %s to %s in %.2f s", job->rows, job->columns, what,
+         output_path(job->call), seconds);
+    if (!job->call->flags[FLAG_JSON])
+        return HM_OK;
+    return print_json(json_pack("{ss ss sI sI sf}", "device", hm_engine_device(job->engine),
+                                "kernel", hm_engine_kernel(job->engine), "rows",
+                                (json_int_t)job->rows, "columns", (json_int_t)job->columns,
+                                "seconds", seconds));
+}

@@ -1,0 +1,41 @@
+/* What the verbs share that run a model to write a matrix: transform, score, sample and fill. */
+#ifndef HM_COMMAND_ROWS_H
+#define HM_COMMAND_ROWS_H
+
+#include "command.h"
+#include "matrix.h"
+
+/* A block of rows is bounded in memory, and in work so that progress and Ctrl-C stay prompt. */
+enum { BLOCK_VALUES = 1 << 21, BLOCK_ROWS = 4096 };
+
+typedef struct row_job row_job;
+
+/* Writes [count][columns] values. */
+typedef hm_status row_source(const row_job *job, size_t first, size_t count, float *values);
+
+struct row_job {
+    const invocation *call;
+    matrix_format format;
+    hm_model *model;
+    hm_data *data, *missing;
+    hm_engine *engine;
+    size_t rows, columns; /* of the output */
+};
+
+/* Runs `work` on an empty job, and frees whatever it put there. */
+hm_status run_row_job(const invocation *call, hm_status (*work)(row_job *job));
+
+/* Checks the output, and loads the model. */
+hm_status begin_rows(row_job *job);
+/* Reads the second operand, and takes its number of rows. */
+hm_status read_rows(row_job *job);
+/* For `passes` passes of each row through the model. `doing` is a word such as "Scoring". */
+hm_status open_engine(row_job *job, size_t passes, const char *doing);
+
+/* Streams all rows to the output, and reports them as `what`. */
+hm_status write_rows(const row_job *job, row_source *source, const char *what);
+/* Makes all rows in memory, with progress. */
+hm_status make_rows(const row_job *job, row_source *source, float *values);
+hm_status report_rows(const row_job *job, const char *what, double seconds);
+
+#endif

@@ -1,0 +1,160 @@
+/* Annealed importance sampling, along the path of tempering.h in T equal steps of beta.
+ *
+ * Forward, a run makes one sweep at each beta = 0, 1/T, ..., 1 - 1/T. With U the harmony after
+ * each, its weight w = exp(mean of U) has the expectation Z / Z0, so log Z tends to come out too
+ * low.
+ *
+ * In reverse, a run starts from a row of data and sweeps at beta = 1, ..., 1/T. The mean of
+ * w = exp(-mean of U) over a row's runs, times exp(-F(row)) / Z0, estimates the probability that
+ * annealing would produce the row. The log of that tends to be too low, so log Z too high. */
+#include "backend/chains.h"
+#include "base/elementary.h"
+#include "base/error.h"
+#include "data/data.h"
+#include "evaluate/evaluate.h"
+
+#include <stdlib.h>
+
+/* The device adds up this many steps' harmonies, and then the host takes over. */
+enum { STRETCH = 256 };
+
+typedef struct {
+    const hm_engine *engine;
+    float *base;         /* [visible] */
+    double base_log_z;   /* log Z0 */
+    uint32_t runs;       /* whole lanes */
+    int64_t *harmonies;  /* [runs] */
+    double *log_weights; /* [runs] */
+} annealing;
+
+static hm_status anneal(const annealing *a, const hm_chains *chains, bool reverse)
+{
+    hm_backend *backend = a->engine->backend;
+    const uint32_t steps = a->engine->options.ais_steps;
+    const double scale = (reverse ? -1. : 1.) / HM_FIXED_ONE / steps;
+    memset(a->log_weights, 0, a->runs * sizeof *a->log_weights);
+    for (uint32_t step = 0; step < steps; step++) {
+        const double beta = (double)(reverse ? steps - step : step) / steps;
+        hm_tempered_sweep sweep = hm_sweep_at(chains, (float)beta);
+        sweep.add = step % STRETCH != 0;
+        backend->ops->temper(backend, &a->engine->rbm, &sweep);
+        if ((step + 1) % STRETCH != 0 && step + 1 < steps)
+            continue;
+        HM_TRY(hm_read(backend, a->harmonies, chains->harmonies, chains->harmonies.size));
+        for (uint32_t run = 0; run < a->runs; run++)
+            a->log_weights[run] += (double)a->harmonies[run] * scale;
+        HM_TRY(hm_progress((reverse + (step + 1.) / steps) / 2));
+    }
+    return HM_OK;
+}
+
+static double log_mean_exp(const double *terms, size_t count)
+{
+    hm_log_sum sum = {0};
+    for (size_t i = 0; i < count; i++)
+        hm_log_sum_add(&sum, terms[i]);
+    return hm_log_sum_value(sum) - hm_log64((double)count);
+}
+
+static double mean_of(const double *values, size_t count)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += values[i];
+    return sum / (double)count;
+}
+
+static double standard_error(const double *values, size_t count)
+{
+    const double mean = mean_of(values, count);
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += (values[i] - mean) * (values[i] - mean);
+    return sqrt(squares / ((double)count - 1) / (double)count); /* IEEE 754 fixes sqrt */
+}
+
+/* The error of the log is, to first order, the mean weight's relative error. */
+static hm_status run_forward(const annealing *a, const hm_chains *chains, hm_estimate *estimate)
+{
+    HM_TRY(anneal(a, chains, false));
+    double *weights = a->log_weights;
+    const double log_mean = log_mean_exp(weights, a->runs);
+    for (uint32_t run = 0; run < a->runs; run++)
+        weights[run] = hm_exp64(weights[run] - log_mean);
+    *estimate = (hm_estimate){a->base_log_z + log_mean, standard_error(weights, a->runs)};
+    return HM_OK;
+}
+
+/* The chains of a lane start from the same row, and the lanes' rows are evenly spaced. */
+static hm_status start_from_rows(const hm_engine *engine, const hm_chains *chains,
+                                 const hm_data *data)
+{
+    hm_backend *backend = engine->backend;
+    const hm_units *visible = &chains->units[HM_VISIBLE];
+    const size_t lanes = hm_lanes(chains->rows);
+    const size_t stride = engine->rbm.stride[HM_VISIBLE];
+    uint8_t *states = hm_allocate(lanes, stride, "the chains' states");
+    if (!states)
+        return HM_ERROR_MEMORY;
+    for (size_t lane = 0; lane < lanes; lane++) {
+        const uint8_t *row = hm_data_row(data, (2 * lane + 1) * data->rows / (2 * lanes));
+        for (size_t unit = 0; unit < data->columns; unit++)
+            states[lane * stride + unit] = (uint8_t)hm_level_at(row, data->depth, unit);
+    }
+    backend->ops->write(backend, visible->states, states, visible->states.size);
+    free(states);
+    const hm_activation job = {.target = HM_HIDDEN,
+                               .rows = chains->rows,
+                               .from = visible,
+                               .to = &chains->units[HM_HIDDEN]};
+    backend->ops->activate(backend, &engine->rbm, &job);
+    return backend->status;
+}
+
+static hm_status run_reverse(const annealing *a, const hm_chains *chains, const hm_data *data,
+                             hm_estimate *estimate)
+{
+    HM_TRY(start_from_rows(a->engine, chains, data));
+    HM_TRY(anneal(a, chains, true));
+    const size_t lanes = hm_lanes(a->runs);
+    double *by_row = a->log_weights;
+    for (size_t lane = 0; lane < lanes; lane++)
+        by_row[lane] = a->base_log_z - log_mean_exp(a->log_weights + lane * HM_LANE, HM_LANE);
+    *estimate = (hm_estimate){mean_of(by_row, lanes), standard_error(by_row, lanes)};
+    return HM_OK;
+}
+
+static hm_status run_both(annealing *a, const hm_data *data, hm_estimate *forward,
+                          hm_estimate *reverse)
+{
+    const hm_engine *engine = a->engine;
+    HM_TRY(hm_data_log_odds(data, a->base));
+    a->base_log_z = engine->rbm.units[HM_HIDDEN] * M_LN2;
+    for (size_t unit = 0; unit < data->columns; unit++)
+        a->base_log_z += hm_softplus64(a->base[unit]);
+
+    hm_chains chains;
+    const uint64_t key = hm_stream_key(engine->options.seed, 0, HM_STREAM_ANNEALING);
+    hm_chains_create(engine->backend, &engine->rbm, a->runs, key, a->base, &chains);
+    hm_status status = run_forward(a, &chains, forward);
+    if (status == HM_OK)
+        status = run_reverse(a, &chains, data, reverse);
+    hm_chains_release(engine->backend, &chains);
+    return status;
+}
+
+hm_status hm_anneal_log_z(const hm_engine *engine, const hm_data *data, hm_estimate *forward,
+                          hm_estimate *reverse)
+{
+    annealing a = {.engine = engine, .runs = hm_lanes(engine->options.ais_runs) * HM_LANE};
+    a.base = hm_allocate(data->columns, sizeof *a.base, "the base biases");
+    a.harmonies = hm_allocate(a.runs, sizeof *a.harmonies, "the energies");
+    a.log_weights = hm_allocate(a.runs, sizeof *a.log_weights, "the runs' weights");
+    const hm_status status = a.base && a.harmonies && a.log_weights
+                                 ? run_both(&a, data, forward, reverse)
+                                 : HM_ERROR_MEMORY;
+    free(a.base);
+    free(a.harmonies);
+    free(a.log_weights);
+    return status;
+}

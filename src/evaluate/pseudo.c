@@ -1,0 +1,152 @@
+/* The pseudo-likelihood. With p = P(h = 1 | v) and q = 1 - p, flipping visible unit i multiplies a
+ * row's probability by
+ *     r = e^a  product over j of (q + p e^w)         if the unit is off,
+ *     r = e^-(a + sum of w)  product of (p + q e^w)  if it is on,
+ * where a and w are the unit's bias and weights. Then P(the unit's state | the rest) = 1 / (1 + r).
+ * So a cell costs one pass of multiplications over the hidden units, and no softplus for each. */
+#include "base/elementary.h"
+#include "base/error.h"
+#include "data/data.h"
+#include "evaluate/evaluate.h"
+
+#include <stdlib.h>
+
+/* Independent products, in vectors that every instruction set has. */
+typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+enum { PAIRS = 4, PRODUCTS = 2 * PAIRS };
+
+enum { BLOCK_ROWS = 16 };
+
+/* Beyond this many factors, each row gives an evenly spaced share of its cells. */
+static const double MOST_FACTORS = 0x1p32;
+
+typedef struct {
+    size_t width;    /* hidden units, padded with factors of 1 */
+    size_t run;      /* factors whose product cannot leave a double's range */
+    size_t spacing;  /* of the cells that count */
+    double *powers;  /* [visible][width]: e^w */
+    double *offsets; /* [visible][2]: the log of the factor before the product, by state */
+    double *chances; /* [BLOCK_ROWS][2][width]: q and p */
+    float *weights;  /* [visible][width] */
+} tables;
+
+static void tabulate_weights(tables *t, const hm_layer *layer)
+{
+    double largest = 1;
+    for (size_t v = 0; v < layer->visible; v++) {
+        double sum = 0;
+        for (size_t h = 0; h < t->width; h++) {
+            const double weight = h < layer->hidden ? layer->weight[h * layer->visible + v] : 0;
+            t->weights[v * t->width + h] = (float)weight;
+            t->powers[v * t->width + h] = hm_exp64(weight);
+            sum += weight;
+            largest = fmax(largest, fabs(weight));
+        }
+        t->offsets[2 * v] = layer->visible_bias[v];
+        t->offsets[2 * v + 1] = -(layer->visible_bias[v] + sum);
+    }
+    t->run = (size_t)(HM_LARGEST_EVALUATED_WEIGHT / largest);
+}
+
+static void tabulate_row(const tables *t, const hm_layer *layer, const uint8_t *row,
+                         double *chances)
+{
+    double *inputs = chances;
+    for (size_t h = 0; h < t->width; h++)
+        inputs[h] = h < layer->hidden ? layer->hidden_bias[h] : 0;
+    for (size_t v = 0; v < layer->visible; v++)
+        if (hm_level_at(row, 1, v))
+            for (size_t h = 0; h < t->width; h++)
+                inputs[h] += t->weights[v * t->width + h];
+    for (size_t h = 0; h < t->width; h++) {
+        const double odds = hm_exp64(inputs[h]);
+        chances[h] = 1 / (1 + odds);
+        chances[t->width + h] = odds * chances[h];
+    }
+}
+
+/* Moves the binary exponent of a positive normal number into `exponent`. */
+static double normalised(double x, int64_t *exponent)
+{
+    const uint64_t one = UINT64_C(1023) << 52;
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    *exponent += (int64_t)(bits >> 52) - 1023;
+    bits = bits << 12 >> 12 | one;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+static pair pair_at(const double *values, size_t index)
+{
+    return ((const pair *)values)[index];
+}
+
+/* The log of the product of (plain + scaled * powers). */
+static double log_product(const tables *t, const double *plain, const double *scaled,
+                          const double *powers)
+{
+    double total = 1;
+    int64_t exponent = 0;
+    for (size_t first = 0; first < t->width; first += t->run * PRODUCTS) {
+        const size_t end =
+            first + t->run * PRODUCTS < t->width ? first + t->run * PRODUCTS : t->width;
+        pair products[PAIRS];
+        for (size_t i = 0; i < PAIRS; i++)
+            products[i] = (pair){1, 1};
+        for (size_t h = first; h < end; h += PRODUCTS)
+#pragma GCC unroll 8
+            for (size_t i = 0; i < PAIRS; i++)
+                products[i] *=
+                    pair_at(plain + h, i) + pair_at(scaled + h, i) * pair_at(powers + h, i);
+        for (size_t i = 0; i < PAIRS; i++)
+            total *= normalised(products[i][0], &exponent) * normalised(products[i][1], &exponent);
+        total = normalised(total, &exponent);
+    }
+    return hm_log64(total) + (double)exponent * M_LN2;
+}
+
+/* A unit's powers stay in the cache for all rows of the block. */
+static double sum_block(const tables *t, const hm_layer *layer, const hm_data *data, size_t first,
+                        size_t *cells)
+{
+    const size_t count = data->rows - first < BLOCK_ROWS ? data->rows - first : BLOCK_ROWS;
+    for (size_t row = 0; row < count; row++)
+        tabulate_row(t, layer, hm_data_row(data, first + row), t->chances + 2 * row * t->width);
+    double sum = 0;
+    for (size_t v = 0; v < data->columns; v++)
+        for (size_t row = t->spacing - 1 - (first + v) % t->spacing; row < count;
+             row += t->spacing) {
+            const size_t on = hm_level_at(hm_data_row(data, first + row), 1, v) != 0;
+            const double *chances = t->chances + 2 * row * t->width;
+            sum -= hm_softplus64(t->offsets[2 * v + on] + log_product(t, chances + on * t->width,
+                                                                      chances + !on * t->width,
+                                                                      t->powers + v * t->width));
+            ++*cells;
+        }
+    return sum;
+}
+
+hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, double *mean)
+{
+    tables t = {.width = hm_round_up(layer->hidden, PRODUCTS)};
+    t.spacing = (size_t)ceil((double)data->rows * layer->visible * (double)t.width / MOST_FACTORS);
+    t.weights = hm_allocate(layer->visible * t.width, sizeof *t.weights, "the weights");
+    t.powers = hm_allocate(layer->visible * t.width, sizeof *t.powers, "the weights' powers");
+    t.offsets = hm_allocate(layer->visible, 2 * sizeof *t.offsets, "the biases");
+    t.chances = hm_allocate(t.width * 2 * BLOCK_ROWS, sizeof *t.chances, "the probabilities");
+    const bool allocated = t.weights && t.powers && t.offsets && t.chances;
+    if (allocated) {
+        tabulate_weights(&t, layer);
+        double sum = 0;
+        size_t cells = 0;
+        for (size_t first = 0; first < data->rows; first += BLOCK_ROWS)
+            sum += sum_block(&t, layer, data, first, &cells);
+        *mean = sum / (double)cells * data->columns;
+    }
+    free(t.weights);
+    free(t.powers);
+    free(t.offsets);
+    free(t.chances);
+    return allocated ? HM_OK : HM_ERROR_MEMORY;
+}

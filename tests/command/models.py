@@ -1,0 +1,61 @@
+"""Models made up for a test, and their exact distributions in float64."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from support import MODEL, free_energy
+
+
+def random_layer(visible, hidden, scale=1.0, seed=0):
+    """Its weights lie on the grid, and all its numbers are float32."""
+    random = np.random.default_rng(seed)
+    return {
+        "weight": np.round(random.normal(0, scale, (hidden, visible)) * 2048) / 2048,
+        "visible_bias": random.normal(size=visible).astype(np.float32).astype(np.float64),
+        "hidden_bias": random.normal(size=hidden).astype(np.float32).astype(np.float64),
+    }
+
+
+def write_model(layer, path=MODEL):
+    header, body = {"__metadata__": {"harmonium_format": "1"}}, b""
+    for name, values in layer.items():
+        offsets = [len(body), len(body) + 4 * values.size]
+        tensor = {"dtype": "F32", "shape": values.shape, "data_offsets": offsets}
+        header = {**header, f"layers.0.{name}": tensor}
+        body += values.astype("<f4").tobytes()
+    text = json.dumps(header).encode()
+    Path(path).write_bytes(len(text).to_bytes(8, "little") + text + body)
+    return layer
+
+
+def all_states(units):
+    return (np.arange(1 << units)[:, None] >> np.arange(units) & 1).astype(np.float64)
+
+
+def log_z(layer):
+    hidden, visible = layer["weight"].shape
+    if hidden < visible:
+        layer = {
+            "weight": layer["weight"].T,
+            "visible_bias": layer["hidden_bias"],
+            "hidden_bias": layer["visible_bias"],
+        }
+    states = all_states(min(hidden, visible))
+    blocks = np.array_split(states, 1 + len(states) // 4096)
+    return np.logaddexp.reduce([np.logaddexp.reduce(-free_energy(layer, b)) for b in blocks])
+
+
+def distribution(layer):
+    """The probability of each of all_states(visible)."""
+    return np.exp(-free_energy(layer, all_states(len(layer["visible_bias"]))) - log_z(layer))
+
+
+def two_modes(visible=6, hidden=4, coupling=5.0):
+    """All off or all on, with a barrier between that Gibbs sampling does not cross."""
+    return {
+        "weight": np.full((hidden, visible), coupling),
+        "visible_bias": np.full(visible, -coupling * hidden / 2 + 0.25),
+        "hidden_bias": np.full(hidden, -coupling * visible / 2),
+    }
