@@ -157,3 +157,17 @@ HM_INLINE void sync_warps(uint number, uint warps)
 {
     __asm__ volatile("bar.sync %0,%1;" ::"r"(number), "r"(32 * warps) : "memory");
 }
+
+HM_INLINE uint cycles(void)
+{
+    uint now;
+    __asm__ volatile("mov.u32 %0,%%clock;" : "=r"(now)::"memory");
+    return now;
+}
+
+HM_INLINE void pause(uint duration)
+{
+    const uint start = cycles();
+    while (cycles() - start < duration)
+        __asm__ volatile("nanosleep.u32 20;");
+}

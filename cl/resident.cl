@@ -128,6 +128,9 @@ HM_INLINE void own_units(const int side, owner *o, RUN_PARAMETERS)
             const sampling negative = {.rows = step->rows[HM_NEGATIVE],
 
                                        .send = side == HM_VISIBLE || !last || run.persistent,
+                                       .stagger = side == HM_VISIBLE && sweep == 1 &&
+                                                  run.k >= STAGGERED_SWEEPS &&
+                                                  BLOCKS(HM_NEGATIVE) <= CREWS,
                                        .values = last ? values_of(side, o, update, HM_NEGATIVE) : 0,
                                        .states = side == HM_HIDDEN ? hidden_states : 0};
             sample_units(side, HM_NEGATIVE, o, &negative);

@@ -9,6 +9,10 @@
 #define TAGS 0x80808080U
 #define MAILBOX_TILES(side) (CEIL_DIV(OWNERS(side) * TILES(side), 4) * 4)
 
+/* A quarter of a sweep. The delay is made up for after some 8 sweeps. */
+#define STAGGER_CYCLES 1100
+#define STAGGERED_SWEEPS 10
+
 /* Slices for each warp of a crew. */
 #define SHARE(side) CEIL_DIV(SLICES(side), CREW)
 #define MOST_SHARE CEIL_DIV(MOST_SLICES, CREW)
@@ -61,6 +65,7 @@ typedef struct {
     uint rows;
     global const uchar *batch; /* the positive phase's input */
     bool send;
+    bool stagger;                  /* set the crews apart in time, so that they no longer compete */
     global uchar *values, *states; /* outputs, or null */
 } sampling;
 
@@ -92,6 +97,9 @@ HM_INLINE void sum_share(const int side, const int phase, owner *o, const sampli
         read_slices(side, job->batch, block, states);
     else
         receive_slices(side, o, block, states);
+
+    if (job->stagger)
+        pause(WARP / CREW * STAGGER_CYCLES);
 
     int sums[MOST_TILES][4][4] = {0};
     UNROLLED_BELOW (i, SHARE(side), MOST_SHARE)
