@@ -1,7 +1,8 @@
-/* Shuffles and samples batches. An item makes 8 neighbouring cells of one lane. */
+/* Shuffles and samples batches, and writes them from batch `first` on. An item makes 8 neighbouring
+ * cells of one lane. If `shuffled`, the cells hold just these batches' rows, already in order. */
 kernel GROUP_OF(GROUP) void gather(global const uchar *cells, uint columns, uint depth,
                                    uint row_bytes, hm_order order, ulong first_update, uint count,
-                                   uint stride, global uchar8 *states)
+                                   uint stride, uint first, uint shuffled, global uchar8 *states)
 {
     const uint index = get_global_id(0);
     const uint lanes = lanes_of(order.batch);
@@ -16,7 +17,9 @@ kernel GROUP_OF(GROUP) void gather(global const uchar *cells, uint columns, uint
 
     int8 gathered = 0;
     for (uint slot = lane * HM_LANE; slot < end; slot++) {
-        global const uchar *row = cells + (size_t)hm_batch_row(order, update, slot) * row_bytes;
+        const size_t place =
+            shuffled ? batch * order.batch + slot : hm_batch_row(order, update, slot);
+        global const uchar *row = cells + place * row_bytes;
         uint bits = 0;
         if (depth == 1) {
             bits = row[octet];
@@ -30,5 +33,5 @@ kernel GROUP_OF(GROUP) void gather(global const uchar *cells, uint columns, uint
         }
         gathered |= unpack_states(bits) << (int)(slot % HM_LANE);
     }
-    states[index] = convert_uchar8(gathered);
+    states[first * lanes * (stride / 8) + index] = convert_uchar8(gathered);
 }

@@ -161,8 +161,8 @@ typedef struct {
 typedef struct hm_backend hm_backend;
 
 typedef struct {
-    /* Memory. `allocate` zeroes it. `share` offers host memory that will not change, which the
-     * back end copies or borrows. `what` names the buffer in errors. */
+    /* Memory. `allocate` zeroes it. `share` offers `gather` a data set that will not change, which
+     * the back end copies or borrows. `what` names the buffer in errors. */
     hm_buffer (*allocate)(hm_backend *, size_t size, const char *what);
     hm_buffer (*share)(hm_backend *, const void *memory, size_t size, const char *what);
     void (*release)(hm_backend *, hm_buffer);

@@ -145,7 +145,8 @@ static hm_status project(trial_run *run, int target)
     for (size_t i = 0; i < rows * stride; i++)
         levels[i] = i % stride < rbm->units[!target] ? (uint16_t)hm_hash(0, i) : 0;
     hm_projection job = {.target = target, .rows = (uint32_t)rows};
-    job.levels = backend->ops->share(backend, levels, rows * stride * sizeof *levels, "the inputs");
+    job.levels = hm_buffer_allocate(backend, rows * stride * sizeof *levels, "the inputs");
+    backend->ops->write(backend, job.levels, levels, job.levels.size);
     job.sums = hm_buffer_allocate(backend, rows * units * sizeof(int64_t), "the sums");
     job.probabilities = hm_buffer_allocate(backend, rows * units * sizeof(float), "the outputs");
     backend->ops->project(backend, rbm, &job);

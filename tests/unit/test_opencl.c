@@ -1,8 +1,10 @@
-/* What the OpenCL back end says when the device lets it down. */
+/* The OpenCL back end on a device that is too small, or that lets it down. */
 #include "backend/opencl/opencl.h"
 #include "backend/select.h"
+#include "data/data.h"
 #include "devices.h"
 #include "suite.h"
+#include "verify/transcript.h"
 
 static hm_cl *open_opencl(void)
 {
@@ -51,6 +53,30 @@ START_TEST(a_refused_launch_names_its_kernel)
 }
 END_TEST
 
+/* The data takes 150 KB, and the device's largest buffer holds four of its batches. */
+START_TEST(data_larger_than_a_buffer_is_streamed_with_the_same_bytes)
+{
+    hm_data *data = NULL;
+    assert_ok(hm_data_create(1250, 60, 16, &data));
+    for (size_t i = 0; i < data->rows * data->row_bytes; i++)
+        data->cells[i] = (uint8_t)hm_hash(0, i);
+    hm_trial trial = {data, hm_default_options()};
+    trial.options.hidden = 5;
+    trial.options.batch = 220;
+    trial.options.updates = 15;
+    hm_transcript *transcript = NULL;
+    assert_ok(hm_transcript_record(&trial, &transcript));
+
+    hm_cl *cl = open_opencl();
+    cl->device.largest_buffer = 120000;
+    assert_ok(hm_transcript_compare(transcript, &trial, &cl->base));
+    ck_assert_uint_eq(cl->scratch[HM_CL_STREAMED_ROWS].size, (size_t)4 * 220 * 120);
+    hm_backend_close(&cl->base);
+    hm_transcript_free(transcript);
+    hm_data_free(data);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     if (!has_opencl())
@@ -58,4 +84,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_kernel_that_does_not_build_gives_the_call_the_name_and_the_log);
     tcase_add_test(tests, a_buffer_that_does_not_fit_gives_the_call_the_name_and_the_sizes);
     tcase_add_test(tests, a_refused_launch_names_its_kernel);
+    tcase_add_test(tests, data_larger_than_a_buffer_is_streamed_with_the_same_bytes);
 }

@@ -9,8 +9,10 @@ enum { LARGEST_GROUP = 256, LOCAL_BYTES_PER_ITEM = 128 };
 
 enum { PATIENCE = 1 << 18 }; /* a poll takes about a third of a microsecond */
 
-static hm_buffer create_buffer(hm_cl *cl, size_t size, const void *contents, const char *what)
+hm_buffer hm_cl_allocate(hm_backend *backend, size_t size, const char *what)
 {
+    hm_cl *cl = (hm_cl *)backend;
+
     if (cl->base.status != HM_OK)
         return (hm_buffer){0};
     cl_int code = CL_INVALID_BUFFER_SIZE;
@@ -18,10 +20,7 @@ static hm_buffer create_buffer(hm_cl *cl, size_t size, const void *contents, con
     if (size <= cl->device.largest_buffer)
         buffer.handle = clCreateBuffer(cl->context, CL_MEM_READ_WRITE, size, NULL, &code);
     /* Drivers put off the allocation until the first use, so it may fail only there. */
-    const bool created = hm_cl_check(cl, code, "clCreateBuffer");
-    if (created && contents)
-        hm_cl_write(&cl->base, buffer, contents, size);
-    else if (created)
+    if (hm_cl_check(cl, code, "clCreateBuffer"))
         hm_cl_zero(cl, buffer, size);
     if (cl->base.status != HM_OK)
         cl->base.status = HM_FAIL(HM_ERROR_MEMORY,
@@ -30,16 +29,6 @@ static hm_buffer create_buffer(hm_cl *cl, size_t size, const void *contents, con
                                   what, (double)size / 1e6, (double)cl->device.memory / 1e6,
                                   (double)cl->device.largest_buffer / 1e6, hm_last_error());
     return buffer;
-}
-
-hm_buffer hm_cl_allocate(hm_backend *backend, size_t size, const char *what)
-{
-    return create_buffer((hm_cl *)backend, size, NULL, what);
-}
-
-hm_buffer hm_cl_share(hm_backend *backend, const void *memory, size_t size, const char *what)
-{
-    return create_buffer((hm_cl *)backend, size, memory, what);
 }
 
 void hm_cl_release(hm_backend *backend, hm_buffer buffer)
@@ -52,7 +41,7 @@ hm_buffer hm_cl_scratch(hm_cl *cl, hm_cl_scratch_name name, size_t size)
 {
     if (cl->scratch[name].size < size) {
         hm_buffer_release(&cl->base, &cl->scratch[name]);
-        cl->scratch[name] = create_buffer(cl, size, NULL, "the kernels' working space");
+        cl->scratch[name] = hm_cl_allocate(&cl->base, size, "the kernels' working space");
     }
     return cl->scratch[name];
 }
@@ -175,7 +164,7 @@ hm_status hm_cl_open(const hm_cl_device *device, hm_kernel kernel, hm_backend **
         cl->queue = clCreateCommandQueue(cl->context, device->id, 0, &code);
         hm_cl_check(cl, code, "clCreateCommandQueue");
     }
-    cl->events = create_buffer(cl, sizeof(uint32_t), NULL, "the event flags");
+    cl->events = hm_cl_allocate(&cl->base, sizeof(uint32_t), "the event flags");
     const hm_status status = cl->base.status;
     if (status == HM_OK)
         *backend = &cl->base;

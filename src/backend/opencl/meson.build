@@ -1,5 +1,6 @@
 library_sources += kernel_table
 library_sources += files(
+  'batches.c',
   'cache.c',
   'chains.c', 'context.c',
   'devices.c',

@@ -10,6 +10,7 @@ typedef struct hm_cl_program hm_cl_program;
 
 /* Buffers that the back end keeps for itself, and enlarges as needed. */
 typedef enum {
+    HM_CL_STREAMED_ROWS,
     HM_CL_PARTIAL_SUMS,
     HM_CL_SUMS,
     HM_CL_DOTS,
@@ -79,7 +80,7 @@ hm_buffer hm_cl_scratch(hm_cl *cl, hm_cl_scratch_name name, size_t size);
 void hm_cl_zero(hm_cl *cl, hm_buffer buffer, size_t size);
 
 hm_buffer hm_cl_allocate(hm_backend *backend, size_t size, const char *what);
-hm_buffer hm_cl_share(hm_backend *backend, const void *memory, size_t size, const char *what);
+
 void hm_cl_release(hm_backend *backend, hm_buffer buffer);
 void hm_cl_write(hm_backend *backend, hm_buffer to, const void *from, size_t size);
 void hm_cl_read(hm_backend *backend, void *to, hm_buffer from, size_t size);
@@ -95,11 +96,18 @@ void hm_cl_impose(hm_backend *backend, const hm_imposing *job);
 void hm_cl_marginalize(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job,
                        hm_buffer totals);
 
+/* ---- batches.c ---- */
+
+hm_buffer hm_cl_share(hm_backend *backend, const void *memory, size_t size, const char *what);
+void hm_cl_gather(hm_backend *backend, const hm_gathering *job);
+
 /* ---- portable.c ---- */
 
 extern const hm_backend_ops hm_cl_portable_ops;
 
-void hm_cl_gather(hm_backend *backend, const hm_gathering *job);
+/* A kernel of gather.cl or units.cl. */
+cl_kernel hm_cl_unit_kernel(hm_cl *cl, const char *name);
+
 void hm_cl_activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job);
 void hm_cl_project(hm_backend *backend, const hm_rbm *rbm, const hm_projection *job);
 void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,

@@ -11,7 +11,7 @@ static unsigned at_most(size_t value, size_t limit)
     return (unsigned)(value < limit ? value : limit);
 }
 
-static cl_kernel unit_kernel(hm_cl *cl, const char *name)
+cl_kernel hm_cl_unit_kernel(hm_cl *cl, const char *name)
 {
     return hm_cl_kernel(cl, "tree.cl gather.cl units.cl", name, "-DGROUP=%u", cl->group);
 }
@@ -19,16 +19,6 @@ static cl_kernel unit_kernel(hm_cl *cl, const char *name)
 static size_t weight_groups(const hm_cl *cl, const hm_rbm *rbm)
 {
     return (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] / 4 / cl->group;
-}
-
-void hm_cl_gather(hm_backend *backend, const hm_gathering *job)
-{
-    hm_cl *cl = (hm_cl *)backend;
-    const size_t items = (size_t)job->count * hm_lanes(job->order.batch) * (job->stride / 8);
-    HM_LAUNCH(cl, unit_kernel(cl, "gather"), hm_ceil_div(items, cl->group), cl->group,
-              HM_BUFFER(job->cells), HM_VALUE(job->columns), HM_VALUE(job->depth),
-              HM_VALUE(job->row_bytes), HM_VALUE(job->order), HM_VALUE(job->first_update),
-              HM_VALUE(job->count), HM_VALUE(job->stride), HM_BUFFER(job->states));
 }
 
 /* ---- Products ---- */
@@ -174,11 +164,11 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
         const uint32_t rows = step.rows[0] > step.rows[1] ? step.rows[0] : step.rows[1];
         const size_t count = 2 + (size_t)4 * hm_lanes(rows);
         dots = hm_cl_scratch(cl, HM_CL_DOTS, count * CELL_SUMS);
-        HM_LAUNCH(cl, unit_kernel(cl, "row_dots"), count, cl->group, HM_VALUE(learning.shape),
+        HM_LAUNCH(cl, hm_cl_unit_kernel(cl, "row_dots"), count, cl->group, HM_VALUE(learning.shape),
                   HM_CL_PHASES(learning), HM_BUFFER(rbm->sides[0]), HM_BUFFER(rbm->sides[1]),
                   HM_BUFFER(dots));
     }
-    HM_LAUNCH(cl, unit_kernel(cl, "learn_units"), units / at_most(cl->group, 32), cl->group,
+    HM_LAUNCH(cl, hm_cl_unit_kernel(cl, "learn_units"), units / at_most(cl->group, 32), cl->group,
               HM_VALUE(learning.shape), HM_VALUE(work), HM_CL_PHASES(learning), HM_BUFFER(dots),
               HM_BUFFER(statistics->sides[0]), HM_BUFFER(statistics->sides[1]),
               HM_BUFFER(rbm->sides[0]), HM_BUFFER(rbm->sides[1]), HM_BUFFER(learning.corrections));
@@ -221,12 +211,12 @@ void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
     hm_cl *cl = (hm_cl *)backend;
     const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, NULL, step, statistics, HM_UPDATE);
     if (step.adam)
-        HM_LAUNCH(cl, unit_kernel(cl, "adapt_weights"), 4 * weight_groups(cl, rbm), cl->group,
+        HM_LAUNCH(cl, hm_cl_unit_kernel(cl, "adapt_weights"), 4 * weight_groups(cl, rbm), cl->group,
                   HM_VALUE(learning.shape), HM_BUFFER(statistics->pairs),
                   HM_BUFFER(learning.corrections), HM_BUFFER(rbm->weights),
                   HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->squares), HM_BUFFER(cl->events));
     else
-        HM_LAUNCH(cl, unit_kernel(cl, "update_weights"), weight_groups(cl, rbm), cl->group,
+        HM_LAUNCH(cl, hm_cl_unit_kernel(cl, "update_weights"), weight_groups(cl, rbm), cl->group,
                   HM_VALUE(learning.shape), HM_BUFFER(statistics->pairs),
                   HM_BUFFER(learning.corrections), HM_BUFFER(rbm->weights),
                   HM_BUFFER(rbm->velocities), HM_BUFFER(cl->events));
@@ -237,7 +227,7 @@ static void quantize(hm_backend *backend, const hm_rbm *rbm)
 {
     hm_cl *cl = (hm_cl *)backend;
     const float scale = 1 / rbm->step;
-    HM_LAUNCH(cl, unit_kernel(cl, "check_weights"), weight_groups(cl, rbm), cl->group,
+    HM_LAUNCH(cl, hm_cl_unit_kernel(cl, "check_weights"), weight_groups(cl, rbm), cl->group,
               HM_BUFFER(rbm->weights), HM_VALUE(scale), HM_BUFFER(cl->events));
 }
 

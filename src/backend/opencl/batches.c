@@ -1,0 +1,76 @@
+/* Gathers batches, from data on the device or, if it does not fit there, from the host. */
+#include "backend/opencl/opencl.h"
+
+#include <stdlib.h>
+
+enum { STREAMED_BYTES = 16 << 20 }; /* at a time, or one batch if that is more */
+
+/* The model and the chains need their share of the memory too. */
+hm_buffer hm_cl_share(hm_backend *backend, const void *memory, size_t size, const char *what)
+{
+    const hm_cl_device *device = &((hm_cl *)backend)->device;
+    if (size > device->largest_buffer || size > device->memory / 2) {
+        hm_note("%s, %.0f MB, is too large for %s and is streamed to it", what, (double)size / 1e6,
+                device->name);
+        return (hm_buffer){.handle = (void *)memory, .size = size, .borrowed = true};
+    }
+    const hm_buffer buffer = hm_cl_allocate(backend, size, what);
+    hm_cl_write(backend, buffer, memory, size);
+    return buffer;
+}
+
+static void launch(hm_cl *cl, const hm_gathering *job, hm_buffer cells, uint32_t first,
+                   uint32_t count)
+{
+    const uint64_t first_update = job->first_update + first;
+    const uint32_t shuffled = job->cells.borrowed;
+    const size_t items = (size_t)count * hm_lanes(job->order.batch) * (job->stride / 8);
+    HM_LAUNCH(cl, hm_cl_unit_kernel(cl, "gather"), hm_ceil_div(items, cl->group), cl->group,
+              HM_BUFFER(cells), HM_VALUE(job->columns), HM_VALUE(job->depth),
+              HM_VALUE(job->row_bytes), HM_VALUE(job->order), HM_VALUE(first_update),
+              HM_VALUE(count), HM_VALUE(job->stride), HM_VALUE(first), HM_VALUE(shuffled),
+              HM_BUFFER(job->states));
+}
+
+static void copy_batch(const hm_gathering *job, uint64_t update, uint8_t *rows)
+{
+    const uint8_t *cells = job->cells.handle;
+    for (size_t slot = 0; slot < hm_batch_rows(job->order, update); slot++) {
+        const size_t row = hm_batch_row(job->order, update, slot);
+        memcpy(rows + slot * job->row_bytes, cells + row * job->row_bytes, job->row_bytes);
+    }
+}
+
+static void stream(hm_cl *cl, const hm_gathering *job)
+{
+    const size_t batch_bytes = (size_t)job->order.batch * job->row_bytes;
+    const size_t room =
+        cl->device.largest_buffer < STREAMED_BYTES ? cl->device.largest_buffer : STREAMED_BYTES;
+    const size_t fitting = room > batch_bytes ? room / batch_bytes : 1;
+    const size_t most = fitting < job->count ? fitting : job->count;
+    const hm_buffer staged = hm_cl_scratch(cl, HM_CL_STREAMED_ROWS, most * batch_bytes);
+    if (cl->base.status != HM_OK)
+        return;
+    uint8_t *rows = hm_allocate(most, batch_bytes, "the rows on their way to the device");
+    if (!rows) {
+        cl->base.status = HM_ERROR_MEMORY;
+        return;
+    }
+    for (uint32_t first = 0; first < job->count; first += most) {
+        const uint32_t count = job->count - first < most ? job->count - first : most;
+        for (uint32_t i = 0; i < count; i++)
+            copy_batch(job, job->first_update + first + i, rows + i * batch_bytes);
+        hm_cl_write(&cl->base, staged, rows, count * batch_bytes);
+        launch(cl, job, staged, first, count);
+    }
+    free(rows);
+}
+
+void hm_cl_gather(hm_backend *backend, const hm_gathering *job)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    if (job->cells.borrowed)
+        stream(cl, job);
+    else
+        launch(cl, job, job->cells, 0, job->count);
+}
