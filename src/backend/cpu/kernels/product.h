@@ -181,8 +181,9 @@ INLINE bool fill_tables(const hm_line *lines, size_t strip, plane which, table *
                     x >>= 8;
                 magnitude = add_magnitude(magnitude, x);
                 depth[v] -= (ushorts)(x & x >> 15);
-                UNROLLED (i, 1U << bit)
-                    entries[i | 1U << bit] = entries[i] + (ushorts)x;
+                const size_t known = 1U << bit;
+                UNROLLED (i, known)
+                    entries[known + i] = entries[i] + (ushorts)x;
             }
             UNROLLED (i, 16)
                 tables[t][i][v] = entries[i];

@@ -6,8 +6,13 @@
 
 #include "backend/cpu/tasks.h"
 
+#ifdef __SANITIZE_ADDRESS__ /* with every access checked, unrolled kernels take minutes to build */
+#define INLINE static inline
+#define UNROLLED(i, count) for (size_t i = 0; (i) < (count); (i)++)
+#else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED(i, count) _Pragma("GCC unroll 16") for (size_t i = 0; (i) < (count); (i)++)
+#endif
 #define VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(2), may_alias))
 
 /* Ends a step of a long sum. Otherwise GCC regroups the sum until it runs out of registers. */
