@@ -168,6 +168,16 @@ HM_API uint64_t hm_trainer_updates_per_epoch(const hm_trainer *trainer);
 /* The mean free energy, under the model so far, of at most `limit` evenly spaced rows. */
 HM_API hm_status hm_trainer_free_energy(hm_trainer *trainer, const hm_data *data, size_t limit,
                                         double *mean);
+/* Likewise their mean pseudo-likelihood, from a fixed share of the cells if the model is large.
+ * Unlike the free energy, it can be compared between models. It is -INFINITY once a weight has
+ * passed 510 in size. */
+HM_API hm_status hm_trainer_pseudo_likelihood(hm_trainer *trainer, const hm_data *data,
+                                              size_t limit, double *mean);
+/* Gives `warn` a line with causes and remedies if many hidden units are dead or saturated, and one
+ * if the chains have stopped mixing. It does not change the training. */
+HM_API hm_status hm_trainer_diagnose(hm_trainer *trainer, hm_note_callback *warn, void *context);
+/* The options, with those that follow from the data filled in. The trainer owns them. */
+HM_API const hm_options *hm_trainer_options(const hm_trainer *trainer);
 /* A copy of the model so far. */
 HM_API hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model);
 /* Names of the device and the kernel family in use. The trainer owns them. */

@@ -34,7 +34,7 @@ typedef struct {
 struct hm_options {
     /* Training: these shape the model. */
     uint32_t hidden;
-    uint32_t epochs;
+    uint32_t epochs;  /* 0: see train/defaults.c, as for k, and for a rate of NAN */
     uint64_t updates; /* 0: as many as the epochs take */
     uint32_t batch;
     uint32_t chains; /* 0: as many as a batch has rows */

@@ -9,6 +9,8 @@
 const hm_option_info flag_table[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"output", "FILE", .help = "where the result goes; - for standard output"},
     [FLAG_VALID] = {"valid", "DATA", .help = "held-out rows, to watch for overfitting"},
+    [FLAG_KEEP_BEST] = {"keep-best", .help = "save the model that did best on those, not the last"},
+    [FLAG_LOG] = {"log", "FILE", .help = "write the learning curves, as .csv or .jsonl"},
     [FLAG_SHAPE] = {"shape", "HxW", .help = "height and width of images that are not square"},
     [FLAG_WEIGHT] = {"weight", "NAME", .help = "the array of weights"},
     [FLAG_VISIBLE_BIAS] = {"visible-bias", "NAME", .help = "the array of visible biases"},

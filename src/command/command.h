@@ -8,6 +8,8 @@
 typedef enum {
     FLAG_OUTPUT,
     FLAG_VALID,
+    FLAG_KEEP_BEST,
+    FLAG_LOG,
     FLAG_SHAPE,
     FLAG_WEIGHT,
     FLAG_VISIBLE_BIAS,

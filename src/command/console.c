@@ -92,7 +92,7 @@ hm_status print_json(json_t *object)
     if (!object)
         return FAIL(HM_ERROR_MEMORY, "cannot express the result in JSON; run without --json");
     clear_progress();
-    json_dumpf(object, stdout, JSON_REAL_PRECISION(10));
+    json_dumpf(object, stdout, JSON_DIGITS);
     putchar('\n');
     json_decref(object);
     return HM_OK;

@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+#define JSON_DIGITS JSON_REAL_PRECISION(10)
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
 
 /* Takes over the library's notes. When quiet, only errors and results appear. */

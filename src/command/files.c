@@ -41,40 +41,49 @@ bool is_stream(const char *path)
            (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
 }
 
-static hm_status check_distinct(const char *output, const char *input)
+static bool overwrites(const char *output, const char *other)
 {
     struct stat written;
-    struct stat read;
-    if (input && stat(output, &written) == 0 && S_ISREG(written.st_mode) &&
-        stat(strcmp(input, "-") == 0 ? "/dev/stdin" : input, &read) == 0 &&
-        same_file(&written, &read))
-        return FAIL(HM_ERROR_USAGE,
-                    "the output %s would overwrite the input %s; give -o another name", output,
-                    input);
-    return HM_OK;
+    struct stat existing;
+    return other && stat(output, &written) == 0 && S_ISREG(written.st_mode) &&
+           stat(strcmp(other, "-") == 0 ? "/dev/stdin" : other, &existing) == 0 &&
+           same_file(&written, &existing);
 }
 
-hm_status check_output(const invocation *call)
+static hm_status check_path(const invocation *call, const char *option, const char *path)
 {
-    const char *path = output_path(call);
-    for (size_t i = 0; i < call->operand_count; i++)
-        TRY(check_distinct(path, call->operands[i]));
-    TRY(check_distinct(path, call->flags[FLAG_VALID]));
-
-    if (is_standard_output(path)) {
-        if (call->flags[FLAG_JSON] || call->flags[FLAG_VALID])
+    for (size_t i = 0; i <= call->operand_count; i++) {
+        const char *input = i < call->operand_count ? call->operands[i] : call->flags[FLAG_VALID];
+        if (overwrites(path, input))
             return FAIL(HM_ERROR_USAGE,
-                        "-o and %s would both write to standard output; give -o a file",
-                        call->flags[FLAG_JSON] ? "--json" : "--valid");
-        return HM_OK;
+                        "the output %s would overwrite the input %s; give %s another name", path,
+                        input, option);
     }
     /* Opening a named pipe just to try it would tell its reader that the output had ended. */
-    if (is_stream(path) && access(path, W_OK) == 0)
+    if (is_standard_output(path) || (is_stream(path) && access(path, W_OK) == 0))
         return HM_OK;
     hm_output *trial = NULL;
     const hm_status status = hm_output_create(path, &trial);
     hm_output_free(trial);
     return status;
+}
+
+hm_status check_output(const invocation *call)
+{
+    const char *path = output_path(call);
+    TRY(check_path(call, "-o", path));
+    if (is_standard_output(path) && (call->flags[FLAG_JSON] || call->flags[FLAG_VALID]))
+        return FAIL(HM_ERROR_USAGE, "-o and %s would both write to standard output; give -o a file",
+                    call->flags[FLAG_JSON] ? "--json" : "--valid");
+    return HM_OK;
+}
+
+hm_status check_second_output(const invocation *call, const char *option, const char *path)
+{
+    if (strcmp(path, output_path(call)) == 0 || overwrites(path, output_path(call)))
+        return FAIL(HM_ERROR_USAGE, "-o and %s would both write %s; give them two names", option,
+                    path);
+    return check_path(call, option, path);
 }
 
 static const int held_signals[] = {SIGINT, SIGTERM, SIGHUP};
@@ -121,6 +130,20 @@ hm_status save_model(const hm_model *model, const char *path)
 {
     hold_signals(path);
     const hm_status status = hm_model_save(model, path);
+    release_signals();
+    return status;
+}
+
+hm_status write_file(const char *path, const void *bytes, size_t size)
+{
+    hold_signals(path);
+    hm_output *output = NULL;
+    hm_status status = hm_output_create(path, &output);
+    if (status == HM_OK)
+        status = hm_output_write(output, bytes, size);
+    if (status == HM_OK)
+        status = hm_output_commit(output);
+    hm_output_free(output);
     release_signals();
     return status;
 }

@@ -15,6 +15,8 @@ bool is_stream(const char *path);
 
 /* Before any work: refuses an output that is an input too, or that cannot be written. */
 hm_status check_output(const invocation *call);
+/* The same for the file of another option, which must not be that of -o either. */
+hm_status check_second_output(const invocation *call, const char *option, const char *path);
 
 /* Between these two calls, SIGINT, SIGTERM and SIGHUP wait, so that a half-written file can be
  * removed first. A pipe's reader may keep a write waiting for ever, so streams are left alone. */
@@ -22,7 +24,8 @@ void hold_signals(const char *output);
 bool interrupted(void);
 void release_signals(void);
 
-/* hm_model_save, with the signals held. */
+/* These hold the signals while they write. */
+hm_status write_file(const char *path, const void *bytes, size_t size);
 hm_status save_model(const hm_model *model, const char *path);
 
 #endif

@@ -67,20 +67,6 @@ static void draw_image(grid layout, size_t index, const float *values, uint8_t *
         }
 }
 
-static hm_status write_file(const char *path, const void *bytes, size_t size)
-{
-    hold_signals(path);
-    hm_output *output = NULL;
-    hm_status status = hm_output_create(path, &output);
-    if (status == HM_OK)
-        status = hm_output_write(output, bytes, size);
-    if (status == HM_OK)
-        status = hm_output_commit(output);
-    hm_output_free(output);
-    release_signals();
-    return status;
-}
-
 static hm_status write_png(const char *path, const uint8_t *pixels, image_shape shape)
 {
     png_image png = {.version = PNG_IMAGE_VERSION,

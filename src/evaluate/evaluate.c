@@ -10,6 +10,8 @@
 /* Enumeration is chosen up to this many units and this many terms, and allowed up to that many. */
 enum { EXACT_UNITS = 25, EXACT_TERM_BITS = 35, MOST_EXACT_UNITS = 36 };
 
+static const double MOST_FACTORS = 0x1p32; /* of the pseudo-likelihood */
+
 static hm_status choose_estimator(const hm_layer *layer, hm_estimator wanted, bool *exact)
 {
     const uint32_t units[2] = {layer->visible, layer->hidden};
@@ -56,14 +58,15 @@ static hm_status check_range(const hm_layer *layer)
     return HM_OK;
 }
 
-/* Each grey cell is sampled once. */
-static hm_status binarise(const hm_data *grey, uint64_t seed, hm_data **binary)
+hm_status hm_binarise(hm_rows rows, uint64_t seed, hm_data **binary)
 {
-    HM_TRY(hm_data_create(grey->rows, grey->columns, 1, binary));
+    const hm_data *grey = rows.data;
+    HM_TRY(hm_data_create(rows.count, grey->columns, 1, binary));
     const uint64_t key = hm_stream_key(seed, 0, HM_STREAM_EVALUATED_CELLS);
-    for (size_t row = 0; row < grey->rows; row++) {
+    for (size_t i = 0; i < rows.count; i++) {
+        const size_t row = rows.first + i * rows.spacing;
         const uint32_t row_key = (uint32_t)hm_hash(key, row);
-        uint8_t *cells = (*binary)->cells + row * (*binary)->row_bytes;
+        uint8_t *cells = (*binary)->cells + i * (*binary)->row_bytes;
         for (uint32_t column = 0; column < grey->columns; column++) {
             const uint32_t level = hm_level_at(hm_data_row(grey, row), grey->depth, column);
             hm_set_level(cells, 1, column, hm_sample_level(level, row_key, column));
@@ -87,7 +90,7 @@ static hm_status measure(const hm_engine *engine, hm_layer *layer, const hm_data
     HM_TRY(check_range(layer));
     const hm_rows rows = {data, 0, data->rows, 1};
     HM_TRY(hm_mean_free_energy(engine->backend, &engine->rbm, rows, &result->free_energy));
-    HM_TRY(hm_pseudo_likelihood(layer, data, &result->pseudo_likelihood));
+    HM_TRY(hm_pseudo_likelihood(layer, data, MOST_FACTORS, &result->pseudo_likelihood));
 
     hm_estimate forward = {0};
     hm_estimate reverse = {0};
@@ -126,7 +129,7 @@ static hm_status evaluate(const hm_model *model, const hm_data *data, const hm_o
     if (status == HM_OK)
         status = hm_model_create(layer->visible, layer->hidden, &rounded);
     if (status == HM_OK && data->depth > 1)
-        status = binarise(data, options->seed, &binary);
+        status = hm_binarise((hm_rows){data, 0, data->rows, 1}, options->seed, &binary);
     if (status == HM_OK) {
         result->device = memcpy(owned->device, engine->backend->device, sizeof owned->device);
         result->kernel = engine->backend->kernel;

@@ -17,9 +17,6 @@ enum { PAIRS = 4, PRODUCTS = 2 * PAIRS };
 
 enum { BLOCK_ROWS = 16 };
 
-/* Beyond this many factors, each row gives an evenly spaced share of its cells. */
-static const double MOST_FACTORS = 0x1p32;
-
 typedef struct {
     size_t width;    /* hidden units, padded with factors of 1 */
     size_t run;      /* factors whose product cannot leave a double's range */
@@ -127,10 +124,11 @@ static double sum_block(const tables *t, const hm_layer *layer, const hm_data *d
     return sum;
 }
 
-hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, double *mean)
+hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, double most_factors,
+                               double *mean)
 {
     tables t = {.width = hm_round_up(layer->hidden, PRODUCTS)};
-    t.spacing = (size_t)ceil((double)data->rows * layer->visible * (double)t.width / MOST_FACTORS);
+    t.spacing = (size_t)ceil((double)data->rows * layer->visible * (double)t.width / most_factors);
     t.weights = hm_allocate(layer->visible * t.width, sizeof *t.weights, "the weights");
     t.powers = hm_allocate(layer->visible * t.width, sizeof *t.powers, "the weights' powers");
     t.offsets = hm_allocate(layer->visible, 2 * sizeof *t.offsets, "the biases");

@@ -14,7 +14,7 @@ typedef struct {
     hm_projection projection;
 } row_block;
 
-static hm_status check_rows(const hm_rbm *rbm, hm_rows rows)
+hm_status hm_check_rows(const hm_rbm *rbm, hm_rows rows)
 {
     const hm_data *data = rows.data;
     if (data->columns != rbm->units[HM_VISIBLE])
@@ -30,7 +30,7 @@ static hm_status check_rows(const hm_rbm *rbm, hm_rows rows)
 static hm_status open_block(hm_backend *backend, const hm_rbm *rbm, hm_rows rows, bool sums,
                             row_block *block)
 {
-    HM_TRY(check_rows(rbm, rows));
+    HM_TRY(hm_check_rows(rbm, rows));
     const size_t stride = rbm->stride[HM_VISIBLE];
     const size_t hidden = rbm->units[HM_HIDDEN];
     const size_t fitting = hm_ceil_div(BLOCK_CELLS, stride > hidden ? stride : hidden);

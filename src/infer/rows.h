@@ -10,6 +10,9 @@ typedef struct {
     size_t first, count, spacing;
 } hm_rows;
 
+/* Whether the rows exist and fit the RBM. The functions below ask this themselves. */
+hm_status hm_check_rows(const hm_rbm *rbm, hm_rows rows);
+
 /* Writes P(hidden = 1 | row) as [count][hidden]. */
 hm_status hm_hidden_probabilities(hm_backend *backend, const hm_rbm *rbm, hm_rows rows,
                                   float *probabilities);

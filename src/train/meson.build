@@ -1,1 +1,1 @@
-library_sources += files('advance.c', 'divergence.c', 'schedule.c', 'start.c', 'trainer.c')
+library_sources += files('advance.c', 'defaults.c', 'diagnosis.c', 'divergence.c', 'measure.c', 'schedule.c', 'start.c', 'trainer.c')

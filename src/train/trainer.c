@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "data/data.h"
-#include "infer/rows.h"
+#include "train/defaults.h"
 #include "train/start.h"
 
 #include <stdlib.h>
@@ -14,21 +14,6 @@ enum { MAX_RUN_UPDATES = 8192, MAX_RUN_BYTES = 64 << 20 };
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
-}
-
-static hm_options resolve_options(const hm_data *data, const hm_options *given)
-{
-    hm_options options = *given;
-    options.scale = data->scale;
-    options.idx_scale = data->idx_scale;
-    options.threshold = data->threshold;
-    if (options.method == HM_METHOD_PCD && !options.chains)
-        options.chains = options.batch;
-    if (!isnan(options.sparsity) && isnan(options.sparsity_rate))
-        options.sparsity_rate = 1;
-    if (!options.updates)
-        options.updates = options.epochs * hm_ceil_div(data->rows, options.batch);
-    return options;
 }
 
 void hm_trainer_state(const hm_trainer *trainer, hm_named_buffer state[HM_STATE_BUFFERS])
@@ -101,9 +86,10 @@ hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_dat
                           const hm_options *options)
 {
     *trainer = (hm_trainer){
-        .backend = backend, .options = resolve_options(data, options), .run_length = 1};
+        .backend = backend, .options = hm_plan_training(data, options), .run_length = 1};
     if (isnan(options->sparsity) && !isnan(options->sparsity_rate))
         return HM_FAIL(HM_ERROR_USAGE, "--sparsity-rate needs a target; give --sparsity too");
+    HM_TRY(hm_choose_rate(data, &trainer->options));
     HM_TRY(hm_start_rbm(backend, data, &trainer->options, &trainer->rbm));
     create_batches(trainer, data);
     create_chains(trainer);
@@ -138,7 +124,7 @@ void hm_trainer_release(hm_trainer *trainer)
 
 static hm_job training_job(const hm_data *data, const hm_options *given)
 {
-    const hm_options options = resolve_options(data, given);
+    const hm_options options = hm_plan_training(data, given);
     const uint32_t rows = (uint32_t)smaller(options.batch, data->rows);
     const uint32_t chains = options.method == HM_METHOD_PCD ? options.chains : rows;
     /* The statistics of a row cost about as much as its product. */
@@ -187,16 +173,6 @@ hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model)
     return status;
 }
 
-hm_status hm_trainer_free_energy(hm_trainer *trainer, const hm_data *data, size_t limit,
-                                 double *mean)
-{
-    if (!limit)
-        return HM_FAIL(HM_ERROR_USAGE, "a mean free energy needs at least one row");
-    const size_t spacing = hm_ceil_div(data->rows, smaller(limit, data->rows));
-    const hm_rows rows = {data, 0, hm_ceil_div(data->rows, spacing), spacing};
-    return hm_mean_free_energy(trainer->backend, &trainer->rbm, rows, mean);
-}
-
 uint64_t hm_trainer_updates_done(const hm_trainer *trainer)
 {
     return trainer->done;
@@ -210,6 +186,11 @@ uint64_t hm_trainer_updates_total(const hm_trainer *trainer)
 uint64_t hm_trainer_updates_per_epoch(const hm_trainer *trainer)
 {
     return hm_batches_per_epoch(trainer->gathering.order);
+}
+
+const hm_options *hm_trainer_options(const hm_trainer *trainer)
+{
+    return &trainer->options;
 }
 
 const char *hm_trainer_device(const hm_trainer *trainer)

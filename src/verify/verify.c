@@ -2,6 +2,7 @@
 #include "backend/select.h"
 #include "base/error.h"
 #include "data/data.h"
+#include "train/defaults.h"
 #include "verify/transcript.h"
 
 #include <stdio.h>
@@ -151,9 +152,9 @@ static hm_status run_shapes(verification *v)
 
 static hm_status run_user_data(verification *v, const hm_data *data, const hm_options *options)
 {
-    hm_trial trial = {data, *options};
+    hm_trial trial = {data, hm_plan_training(data, options)};
     trial.options.updates = options->updates ? options->updates : USER_UPDATES;
-    if (!options->updates && options->k > USER_SWEEPS)
+    if (!options->updates && trial.options.k > USER_SWEEPS)
         trial.options.k = USER_SWEEPS;
     return run_trial(v, &trial);
 }

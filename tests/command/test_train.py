@@ -40,10 +40,10 @@ def test_the_file_holds_the_tensors_and_the_options():
         "updates": "9",
         "batch": "16",
         "method": "pcd",
-        "k": "1",
+        "k": "5",
         "chains": "16",
         "optimizer": "sgd",
-        "rate": "0.02",
+        "rate": "0.1",
         "schedule": "linear",
         "momentum": "0.9",
         "decay": "0.0001",
@@ -69,7 +69,7 @@ def test_the_metadata_is_enough_to_repeat_a_run(method):
         "--method=cd",
         "-k2",
         "--chains=3",
-        "--rate=0.1",
+        "--rate=0.2",
         "--schedule=cosine",
         "--momentum=0",
         "--decay=0.5",
@@ -118,7 +118,8 @@ def test_constant_columns_give_finite_parameters():
 
 def test_weights_outgrow_the_first_grid_without_wrapping():
     data = np.eye(4)
-    train(data, "--updates=200000", "--rate=0.5", "--decay=0", "--method=cd", "--no-centering")
+    options = "--updates=200000 -k1 --rate=0.5 --decay=0 --method=cd --no-centering"
+    train(data, *options.split())
     layer, _ = read_model()
     assert np.abs(layer["weight"]).max() > 16
     visible_inputs = transform(data) @ layer["weight"] + layer["visible_bias"]
@@ -189,7 +190,7 @@ def test_a_failed_write_leaves_the_old_model():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
     Path(MODEL).write_text("old")
-    arguments = ("train", save(binary_rows()), "-o", MODEL, *REFERENCE)
+    arguments = ("train", save(binary_rows()), "-o", MODEL, "--epochs=1", *REFERENCE)
     assert f"cannot write {MODEL}" in run(*arguments, preexec_fn=limit_file_size, status=1).stderr
     assert Path(MODEL).read_text() == "old"
     assert files_here() == ["data.npy", MODEL]
@@ -197,7 +198,7 @@ def test_a_failed_write_leaves_the_old_model():
 
 def test_it_names_its_device_unless_quiet():
     result = train(binary_rows())
-    arguments = ("train", "data.npy", "-o", MODEL, *REFERENCE)
+    arguments = ("train", "data.npy", "-o", MODEL, "--epochs=1", *REFERENCE)
     done = run(*arguments)
     assert f"device: {result['device']}, kernel: {result['kernel']}" in done.stderr
     assert "\r" not in done.stderr

@@ -29,6 +29,7 @@ static hm_trial small_trial(hm_data **data)
     trial.options.hidden = 9;
     trial.options.batch = 20;
     trial.options.updates = 6;
+    trial.options.k = 1;
     return trial;
 }
 

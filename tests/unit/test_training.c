@@ -23,6 +23,8 @@ static hm_options default_options(uint32_t hidden, uint32_t batch, uint64_t upda
     options.hidden = hidden;
     options.batch = batch;
     options.updates = updates;
+    options.k = 1;
+    options.rate = .02;
     return options;
 }
 

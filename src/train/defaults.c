@@ -1,0 +1,73 @@
+/* docs/command.md gives the rules, and docs/guide.md their results. They use only operations that
+ * IEEE 754 fixes, since their results shape the model. */
+#include "train/defaults.h"
+
+#include "backend/backend.h"
+#include "base/error.h"
+#include "data/data.h"
+
+#include <stdlib.h>
+
+enum {
+    EPOCHS = 200,            /* about where small sets start to be learned by heart */
+    MOST_UPDATES = 20000,    /* large sets gain more, but slowly */
+    SWEPT_WEIGHTS = 1 << 20, /* in an update: small models can afford more Gibbs steps */
+    MOST_SWEEPS = 5,
+};
+
+static const double HIGHEST_RATE = .1;
+static const double ADAM_SHARE = .1; /* of the rate of plain steps */
+
+static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+hm_options hm_plan_training(const hm_data *data, const hm_options *given)
+{
+    hm_options options = *given;
+    options.scale = data->scale;
+    options.idx_scale = data->idx_scale;
+    options.threshold = data->threshold;
+    if (options.method == HM_METHOD_PCD && !options.chains)
+        options.chains = options.batch;
+    if (!isnan(options.sparsity) && isnan(options.sparsity_rate))
+        options.sparsity_rate = 1;
+    if (!options.k)
+        options.k = clamp(SWEPT_WEIGHTS / data->columns / options.hidden, 1, MOST_SWEEPS);
+
+    const uint64_t epoch = hm_ceil_div(data->rows, options.batch);
+    if (!options.updates)
+        options.updates =
+            options.epochs ? options.epochs * epoch : clamp(MOST_UPDATES, epoch, EPOCHS * epoch);
+    return options;
+}
+
+/* So that the rate in a message or a model is one that a person would type. */
+static double two_digits(double x)
+{
+    double scale = 1;
+    while (x * scale < 10)
+        scale *= 10;
+    return round(x * scale) / scale;
+}
+
+/* A step changes a hidden unit's input in proportion to the columns' total variance. */
+hm_status hm_choose_rate(const hm_data *data, hm_options *options)
+{
+    if (!isnan(options->rate))
+        return HM_OK;
+    uint64_t *sums = hm_allocate(data->columns, sizeof *sums, "the columns' sums");
+    if (!sums)
+        return HM_ERROR_MEMORY;
+    hm_data_column_sums(data, sums);
+    double variance = 0;
+    for (uint32_t column = 0; column < data->columns; column++) {
+        const double mean = (double)sums[column] / HM_LEVEL_ONE / data->rows;
+        variance += mean * (1 - mean);
+    }
+    free(sums);
+    const double rate = 1 / fmax(variance, 1 / HIGHEST_RATE);
+    options->rate = two_digits(options->optimizer == HM_OPTIMIZER_ADAM ? rate * ADAM_SHARE : rate);
+    return HM_OK;
+}

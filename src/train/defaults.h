@@ -1,0 +1,13 @@
+/* The settings that follow from the data, where the user gives none. */
+#ifndef HM_TRAIN_DEFAULTS_H
+#define HM_TRAIN_DEFAULTS_H
+
+#include "base/options.h"
+
+/* Fills in all that `given` leaves open but the rate, without looking at a cell. */
+hm_options hm_plan_training(const hm_data *data, const hm_options *given);
+
+/* Fills in the rate, if it is open. */
+hm_status hm_choose_rate(const hm_data *data, hm_options *options);
+
+#endif

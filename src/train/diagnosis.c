@@ -1,0 +1,181 @@
+/* Looks for the two common ways in which a training fails without diverging. Each search ends at
+ * the first sign of health, so a good model costs a few sweeps. The training's own chains and
+ * generators are left alone. */
+#include "base/error.h"
+#include "train/trainer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    BATCH = 128,
+    MOST_BATCHES = 64,
+    FAINT = 2,         /* a probability byte of up to this is as good as off */
+    LEAST_CHAINS = 32, /* fewer say too little */
+    MOST_SWEEPS = 256,
+    WARNING_SIZE = 512,
+};
+
+static const double STUCK_SHARE = .25; /* of the hidden units; a few stuck ones are harmless */
+static const double LONG_MEMORY = .4;  /* see `memory` */
+
+typedef struct {
+    const hm_trainer *trainer;
+    hm_backend *backend;
+    hm_gathering gathering; /* of one batch */
+    hm_units chain[2];
+    uint8_t *bytes;       /* a copy of the hidden probabilities */
+    uint8_t (*ranges)[2]; /* each hidden unit's least and greatest so far */
+    uint8_t *start, *now; /* copies of visible states */
+    hm_note_callback *warn;
+    void *context;
+} probe;
+
+static void sample(const probe *p, int target, uint32_t rows, const hm_units *from)
+{
+    const hm_activation job = {.target = target,
+                               .rows = rows,
+                               .from = from,
+                               .to = &p->chain[target],
+                               .probabilities = target == HM_HIDDEN};
+    p->backend->ops->activate(p->backend, &p->trainer->rbm, &job);
+}
+
+/* Samples the hidden units given one of the first epoch's batches, and returns its rows. */
+static uint32_t show_batch(probe *p, uint32_t index)
+{
+    const uint32_t rows = hm_batch_rows(p->gathering.order, index);
+    p->gathering.first_update = index;
+    p->backend->ops->gather(p->backend, &p->gathering);
+    sample(p, HM_HIDDEN, rows, &(hm_units){.states = p->gathering.states});
+    return rows;
+}
+
+/* ---- Hidden units that ignore the data ---- */
+
+static void widen_ranges(const probe *p, uint32_t rows)
+{
+    const hm_rbm *rbm = &p->trainer->rbm;
+    for (size_t row = 0; row < rows; row++)
+        for (size_t unit = 0; unit < rbm->units[HM_HIDDEN]; unit++) {
+            const size_t cell = row / HM_LANE * rbm->stride[HM_HIDDEN] + unit;
+            const uint8_t byte = p->bytes[cell * HM_LANE + row % HM_LANE];
+            uint8_t *range = p->ranges[unit];
+            range[0] = byte < range[0] ? byte : range[0];
+            range[1] = byte > range[1] ? byte : range[1];
+        }
+}
+
+static hm_status check_units(probe *p)
+{
+    const hm_options *options = &p->trainer->options;
+    const hm_buffer probabilities = p->chain[HM_HIDDEN].probabilities;
+    for (uint32_t unit = 0; unit < options->hidden; unit++)
+        p->ranges[unit][0] = HM_BYTE_ONE;
+    uint32_t dead = 0;
+    uint32_t saturated = 0;
+    for (uint32_t i = 0; i < MOST_BATCHES && i < hm_batches_per_epoch(p->gathering.order); i++) {
+        const uint32_t rows = show_batch(p, i);
+        HM_TRY(hm_read(p->backend, p->bytes, probabilities, probabilities.size));
+        widen_ranges(p, rows);
+        dead = saturated = 0;
+        for (uint32_t unit = 0; unit < options->hidden; unit++) {
+            dead += p->ranges[unit][1] <= FAINT;
+            saturated += p->ranges[unit][0] >= HM_BYTE_ONE - FAINT;
+        }
+        if (dead + saturated < STUCK_SHARE * options->hidden)
+            return HM_OK;
+    }
+    char warning[WARNING_SIZE];
+    snprintf(warning, sizeof warning,
+             "%u of %u hidden units ignore the data: %u are dead (off for every row) and "
+             "%u saturated (on for every row). Large steps or heavy decay push units there; lower "
+             "--rate (now %g) or --decay (now %g), or use fewer units",
+             dead + saturated, options->hidden, dead, saturated, options->rate, options->decay);
+    p->warn(warning, p->context);
+    return HM_OK;
+}
+
+/* ---- Chains that stay where they start ---- */
+
+/* How much nearer the chains are to their own starts than to their neighbours': 1 if they have not
+ * moved, and 0 once they have forgotten where they began. */
+static double memory(const probe *p, size_t cells)
+{
+    uint64_t own = 0;
+    uint64_t other = 0;
+    for (size_t i = 0; i < cells; i++) {
+        const uint8_t neighbours = (uint8_t)(p->start[i] << 1 | p->start[i] >> (HM_LANE - 1));
+        own += __builtin_popcount(p->now[i] ^ p->start[i]);
+        other += __builtin_popcount(p->now[i] ^ neighbours);
+    }
+    return other ? 1 - (double)own / (double)other : 0;
+}
+
+static hm_status check_mixing(probe *p)
+{
+    const uint32_t chains = show_batch(p, 0) / HM_LANE * HM_LANE;
+    const size_t cells = (size_t)hm_lanes(chains) * p->gathering.stride;
+    if (chains < LEAST_CHAINS)
+        return HM_OK;
+    HM_TRY(hm_read(p->backend, p->start, p->gathering.states, cells));
+    for (uint32_t sweep = 1; sweep <= MOST_SWEEPS; sweep++) {
+        sample(p, HM_VISIBLE, chains, &p->chain[HM_HIDDEN]);
+        sample(p, HM_HIDDEN, chains, &p->chain[HM_VISIBLE]);
+        if (sweep & (sweep - 1))
+            continue;
+        HM_TRY(hm_read(p->backend, p->now, p->chain[HM_VISIBLE].states, cells));
+        if (memory(p, cells) < LONG_MEMORY)
+            return HM_OK;
+    }
+    char warning[WARNING_SIZE];
+    snprintf(
+        warning, sizeof warning,
+        "the chains have stopped mixing: after %d Gibbs steps they are still %.0f%% "
+        "nearer to the rows they started from than to others. The model may then favour some "
+        "clusters wrongly, or have learned rows by heart; try --method pt, a lower --rate (now "
+        "%g) or a shorter run",
+        MOST_SWEEPS, 100 * memory(p, cells), p->trainer->options.rate);
+    p->warn(warning, p->context);
+    return HM_OK;
+}
+
+static hm_status examine(probe *p)
+{
+    const hm_trainer *trainer = p->trainer;
+    hm_gathering *gathering = &p->gathering;
+    gathering->count = 1;
+    gathering->order.batch = gathering->order.rows < BATCH ? gathering->order.rows : BATCH;
+    const size_t cells = (size_t)hm_lanes(BATCH) * gathering->stride;
+    gathering->states = hm_buffer_allocate(p->backend, cells, "a batch");
+    for (int side = 0; side < 2; side++)
+        hm_units_create(p->backend, &trainer->rbm, side, BATCH, side, &p->chain[side]);
+    HM_TRY(p->backend->status);
+    p->bytes = hm_allocate(p->chain[HM_HIDDEN].probabilities.size, 1, "the probabilities");
+    p->ranges = hm_allocate(trainer->options.hidden, sizeof *p->ranges, "the probabilities");
+    p->start = hm_allocate(cells, 1, "the chains' states");
+    p->now = hm_allocate(cells, 1, "the chains' states");
+    if (!p->bytes || !p->ranges || !p->start || !p->now)
+        return HM_ERROR_MEMORY;
+    HM_TRY(check_units(p));
+    /* CD never relies on its chains to travel, and tempering moves them by other means. */
+    return trainer->options.method == HM_METHOD_PCD ? check_mixing(p) : HM_OK;
+}
+
+hm_status hm_trainer_diagnose(hm_trainer *trainer, hm_note_callback *warn, void *context)
+{
+    probe p = {.trainer = trainer,
+               .backend = trainer->backend,
+               .gathering = trainer->gathering,
+               .warn = warn,
+               .context = context};
+    const hm_status status = examine(&p);
+    hm_buffer_release(p.backend, &p.gathering.states);
+    hm_units_release(p.backend, &p.chain[HM_VISIBLE]);
+    hm_units_release(p.backend, &p.chain[HM_HIDDEN]);
+    free(p.bytes);
+    free(p.ranges);
+    free(p.start);
+    free(p.now);
+    return status;
+}
