@@ -74,6 +74,43 @@ START_TEST(sums_match_a_calculation_by_hand)
     hm_backend_close(backend);
 }
 
+/* Kernels add in 16 bits wherever the weights let them. One square of 64 by 64 weights is at the
+ * edge of what 64, 4, 2 or 1 terms allow, the others are small, and rows are sparse or full. */
+START_TEST(sums_are_exact_at_the_edges_of_16_bits)
+{
+    enum { UNITS = 192, ROWS = 40 };
+    static const int sizes[] = {1023, 1024, 8191, 8192, 8193, 16383, 16384, 16385, HM_GRID_LIMIT};
+    static uint8_t bits[ROWS * UNITS];
+    hm_backend *backend = open_device(_i);
+    hm_model *model = random_model(UNITS, UNITS, 0);
+    float *weights = model->layers->weight;
+    for (int trial = 0; trial < 4 * COUNT(sizes); trial++) {
+        const int edge = trial % 2 ? sizes[trial / 4] : -sizes[trial / 4];
+        for (int i = 0; i < UNITS * UNITS; i++)
+            weights[i] =
+                (float)(i / UNITS / 64 == 1 && i % UNITS / 64 == 2 ? edge : 1) * HM_FIRST_STEP;
+        for (int i = 0; i < ROWS * UNITS; i++)
+            bits[i] = trial / 2 % 2 || (i % UNITS / 8 + i / UNITS) % 8 == 0;
+        hm_rbm rbm;
+        assert_ok(hm_rbm_create(backend, model->layers, false, &rbm));
+        const int64_t terms = trial / 2 % 2 ? 64 : 8; /* in each square */
+        for (int target = 0; target < 2; target++) {
+            int64_t *sums = activate(backend, &rbm, target, ROWS, bits);
+            size_t wrong = 0;
+            for (size_t i = 0; i < (size_t)ROWS * UNITS; i++) {
+                const bool large = i % UNITS / 64 == (target == HM_HIDDEN ? 1U : 2U);
+                wrong += sums[lane_index(&rbm, target, i / UNITS, i % UNITS)] !=
+                         terms * (2 + (large ? edge : 1));
+            }
+            ck_assert_msg(!wrong, "%zu sums of weights of %d steps are wrong", wrong, edge);
+            free(sums);
+        }
+        hm_rbm_release(backend, &rbm);
+    }
+    hm_model_free(model);
+    hm_backend_close(backend);
+}
+
 /* Hidden unit n holds the weights in order n, and row n holds the inputs in the same order. */
 START_TEST(a_dot_product_is_the_same_in_any_order_and_near_double_precision)
 {
@@ -269,6 +306,7 @@ START_TEST(transform_takes_grey_cells_as_they_are)
 void add_tests(TCase *tests)
 {
     add_device_test(tests, sums_match_a_calculation_by_hand);
+    add_device_test(tests, sums_are_exact_at_the_edges_of_16_bits);
     add_device_test(tests, a_dot_product_is_the_same_in_any_order_and_near_double_precision);
     add_device_test(tests, wide_layers_lose_no_term_and_do_not_overflow);
     add_device_test(tests, free_energy_is_right_with_hidden_biases_of_100_and_minus_100);

@@ -6,7 +6,7 @@
 
 /* Tables of 16 KB. Costs are in tenths of a cycle for a tile, on Zen 3. */
 enum { TABLE_VECTORS = 2 };
-enum { WEIGHT_LINE_COST = 40, BYTE_LINE_COST = 28, TABLE_COST = 11000, LOOKUP_COST = 400 };
+enum { WEIGHT_LINE_COST = 38, BYTE_LINE_COST = 28, TABLE_COST = 11000, LOOKUP_COST = 400 };
 
 INLINE floats fused(floats a, floats b, floats c)
 {

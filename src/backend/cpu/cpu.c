@@ -142,8 +142,10 @@ static void gather(hm_backend *backend, const hm_gathering *job)
 static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
 {
     (void)backend;
-    return sizeof(hm_line) * (hm_matrix_lines(rbm->stride[0], rbm->stride[1]) +
-                              hm_matrix_lines(rbm->stride[1], rbm->stride[0]));
+    const size_t lines = hm_matrix_lines(rbm->stride[0], rbm->stride[1]) +
+                         hm_matrix_lines(rbm->stride[1], rbm->stride[0]);
+    return lines * sizeof(hm_line) +
+           (size_t)(rbm->stride[0] / HM_TILE) * (rbm->stride[1] / HM_TILE);
 }
 
 static void quantize(hm_backend *backend, const hm_rbm *rbm)

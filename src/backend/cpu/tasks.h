@@ -47,6 +47,14 @@ static inline hm_matrix hm_grid(const hm_rbm *rbm, int target)
                        rbm->stride[!target]};
 }
 
+/* After them comes a byte for each square of 64 by 64 weights: 0 if they all fit 14 bits with their
+ * signs, 1 if they fit 15, and otherwise 2. */
+static inline uint8_t *hm_top_bits(const hm_rbm *rbm, size_t visible_tile, size_t hidden_tile)
+{
+    const size_t tiles = rbm->stride[HM_HIDDEN] / HM_TILE;
+    return (uint8_t *)hm_tile(hm_grid(rbm, HM_HIDDEN), tiles) + visible_tile * tiles + hidden_tile;
+}
+
 /* A chunk of rows of bits. Bit i of word w selects line 64 (first_word + w) + i. */
 typedef struct {
     const uint64_t *bits; /* [words][pitch], of which `rows` count */

@@ -10,7 +10,9 @@
 
 #include "vector.h"
 
-typedef enum { OF_WEIGHTS, OF_BYTES } line_kind; /* bytes are between -255 and 255 */
+/* Bytes are between -255 and 255. The others' values are how many such weights add up in 16 bits.
+ */
+typedef enum { OF_BYTES, OF_WEIGHTS = 1, OF_15_BITS = 2, OF_14_BITS = 4 } line_kind;
 
 enum {
     LIST_STEP = 4,      /* lists are filled up to a multiple of this */
@@ -93,21 +95,26 @@ static void prepare_selection(hm_selection *selection, hm_bits of, size_t height
         }
 }
 
-/* At most LIST_RUN lines. The sum of the weights' high bytes is exact, and what it leaves of the
- * wrapped sum is that of their low bytes. */
+/* At most LIST_RUN lines, of which a term is as many as add up in 16 bits. The sum of the terms'
+ * high bytes is exact, and what it leaves of the wrapped sum is that of their low bytes. */
 INLINE void add_run(const hm_line *tile, const uint32_t *list, const uint32_t *end, line_kind kind,
                     bool first, ints *sums)
 {
+    const size_t term_lines = kind == OF_BYTES ? 1 : kind;
     ushorts wrapped[LINE_VECTORS] = {0};
     shorts high[LINE_VECTORS] = {0};
+    shorts term[LINE_VECTORS] = {0};
     for (; list < end; list += LIST_STEP)
         UNROLLED (i, LIST_STEP) {
             const shorts *line = (const shorts *)((const char *)tile + list[i]);
             UNROLLED (v, LINE_VECTORS) {
-                wrapped[v] += (ushorts)line[v];
+                term[v] = line[v] + (term[v] & (int16_t)(i % term_lines ? -1 : 0));
+                if ((i + 1) % term_lines)
+                    continue;
+                wrapped[v] += (ushorts)term[v];
                 SETTLE(wrapped[v]);
-                if (kind == OF_WEIGHTS) {
-                    high[v] += line[v] >> 8;
+                if (kind != OF_BYTES) {
+                    high[v] += term[v] >> 8;
                     SETTLE(high[v]);
                 }
             }
@@ -254,8 +261,14 @@ INLINE void multiply(const hm_selection *selection, const hm_line *tile, size_t 
     _Static_assert(TABLES * sizeof(table) <= sizeof workspace->table, "the tables must fit");
     if (!selection->listed)
         add_tables(selection->of, tile, columns, (table *)workspace->table, sums);
+    else if (kind == OF_14_BITS)
+        add_lists(selection, tile, OF_14_BITS, sums);
+    else if (kind == OF_15_BITS)
+        add_lists(selection, tile, OF_15_BITS, sums);
+    else if (kind == OF_WEIGHTS)
+        add_lists(selection, tile, OF_WEIGHTS, sums);
     else
-        add_lists(selection, tile, kind, sums);
+        add_lists(selection, tile, OF_BYTES, sums);
 }
 
 /* Writes the workspace's bits: `words` words of each of the part's rows. */
@@ -265,6 +278,17 @@ typedef void bit_source(const hm_product_job *job, part own, size_t first_word, 
 INLINE bool is_long(const hm_rbm *rbm, int target)
 {
     return rbm->stride[!target] > HM_SPAN;
+}
+
+INLINE line_kind tile_kind(const hm_rbm *rbm, int target, size_t tile)
+{
+    uint8_t top = 0;
+    for (size_t other = 0; other < rbm->stride[!target] / HM_TILE; other++)
+        top |=
+            target == HM_HIDDEN ? *hm_top_bits(rbm, other, tile) : *hm_top_bits(rbm, tile, other);
+    if (top == 0)
+        return OF_14_BITS;
+    return top == 1 ? OF_15_BITS : OF_WEIGHTS;
 }
 
 /* Leaves the inputs of a part's units in the workspace: in its first sums unless they are long,
@@ -284,7 +308,7 @@ static void sum_weights(const hm_product_job *job, int target, part own, bit_sou
             prepare_selection(selection, bits, grid.height, OF_WEIGHTS);
         }
         multiply(selection, hm_tile(grid, own.tile), tile_units(job->rbm, target, own.tile),
-                 OF_WEIGHTS, workspace, sums);
+                 tile_kind(job->rbm, target, own.tile), workspace, sums);
         for (size_t row = 0; (long_sums || totals) && row < own.rows; row++)
             for (size_t i = 0; i < HM_TILE; i++)
                 workspace->totals[row][i] = (first ? workspace->totals[row][i] : 0) + sums[row][i];

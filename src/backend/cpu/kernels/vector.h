@@ -6,7 +6,8 @@
 
 #include "backend/cpu/tasks.h"
 
-#ifdef __SANITIZE_ADDRESS__ /* with every access checked, unrolled kernels take minutes to build */
+#ifdef __SANITIZE_ADDRESS__ /* with every access checked, unrolled kernels take minutes to build   \
+                             */
 #define INLINE static inline
 #define UNROLLED(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #else

@@ -21,21 +21,26 @@ INLINE uints round_weights(const floats weights[2], floats scale, uints *reach)
 }
 
 /* Two vectors of two lines hold four squares of weights. Repacked, they are two squares of 32-bit
- * elements, whose rows become vectors of the other half's lines. */
-static void transpose_block(const hm_line *from, hm_line *to)
+ * elements, whose rows become vectors of the other half's lines. Returns the block's hm_top_bits.
+ */
+static uint8_t transpose_block(const hm_line *from, hm_line *to)
 {
+    shorts seen = {0};
     for (size_t across = 0; across < LINE_VECTORS; across++)
         for (size_t down = 0; down < LINE_VECTORS; down++)
             UNROLLED (half, 2) {
                 const hm_line *lines = from + 2 * down * WIDTH;
                 uints square[WIDTH];
-                UNROLLED (i, WIDTH)
+                UNROLLED (i, WIDTH) {
                     square[i] = pack(((const uints *)&lines[i])[across] >> 16 * half,
                                      ((const uints *)&lines[WIDTH + i])[across] >> 16 * half);
+                    seen |= (shorts)square[i] ^ (shorts)square[i] >> 15;
+                }
                 transpose(square);
                 UNROLLED (i, WIDTH)
                     ((uints *)&to[(2 * across + half) * WIDTH + i])[down] = square[i];
             }
+    return any((ints)(seen >= 1 << 13)) + any((ints)(seen >= 1 << 14));
 }
 
 /* The 64 lines that have a visible unit among their columns, for a tile of hidden units. */
@@ -49,9 +54,13 @@ INLINE void finish_grid(const hm_rbm *rbm, part own, uints reach, hm_workspace *
 {
     if (any(reach > 2 * HM_GRID_LIMIT))
         workspace->events |= HM_OUTGROWN;
-    for (size_t first = own.first_row; first < own.first_row + own.rows; first += HM_TILE)
-        transpose_block(hm_tile(hm_grid(rbm, HM_HIDDEN), own.tile) + first,
-                        transposed(rbm, first, own.tile));
+    for (size_t first = own.first_row; first < own.first_row + own.rows; first += HM_TILE) {
+        const hm_line *square = hm_tile(hm_grid(rbm, HM_HIDDEN), own.tile) + first;
+        const uint8_t top = transpose_block(square, transposed(rbm, first, own.tile));
+        /* Threads share these cache lines, so they write only changes. */
+        if (*hm_top_bits(rbm, first / HM_TILE, own.tile) != top)
+            *hm_top_bits(rbm, first / HM_TILE, own.tile) = top;
+    }
 }
 
 INLINE size_t first_weight(const hm_rbm *rbm, part own)
