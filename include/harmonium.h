@@ -90,6 +90,11 @@ typedef struct hm_model hm_model;
 HM_API hm_status hm_data_read(const char *path, const hm_options *options, const hm_model *model,
                               hm_data **data);
 
+/* The same, for data that may have missing cells. They are 1 in `missing`, which is binary and of
+ * the same shape, and 0 in `data`. Only hm_engine_fill can make sense of the two. */
+HM_API hm_status hm_data_read_incomplete(const char *path, const hm_options *options,
+                                         const hm_model *model, hm_data **data, hm_data **missing);
+
 typedef enum hm_cell_type {
     HM_CELLS_BITS = 0,  /* 8 cells a byte, the first in the lowest bit */
     HM_CELLS_BYTES = 1, /* byte n is the probability n / 255 */
@@ -190,7 +195,8 @@ HM_API void hm_trainer_free(hm_trainer *trainer);
 /* A model loaded onto a device. */
 typedef struct hm_engine hm_engine;
 
-/* `rows`, about how many rows will pass through it, guides the choice of device. */
+/* `rows`, about how many rows will pass through it, guides the choice of device. A Gibbs step of
+ * one chain is two. */
 HM_API hm_status hm_engine_create(const hm_model *model, const hm_options *options, size_t rows,
                                   hm_engine **engine);
 /* Writes the hidden probabilities of `count` rows from row `first` on, as [count][hidden]. */
@@ -199,6 +205,15 @@ HM_API hm_status hm_engine_transform(hm_engine *engine, const hm_data *data, siz
 /* Writes the rows' free energies. log p(row) = -(free energy) - log Z. */
 HM_API hm_status hm_engine_score(hm_engine *engine, const hm_data *data, size_t first, size_t count,
                                  double *free_energies);
+/* Writes new samples as [count][visible], by the options "steps", "temperatures" and "seed". They
+ * are 0 or 1, or else the probabilities that those were drawn with, rounded at random to n / 255.
+ * The same series of calls gives the same samples. */
+HM_API hm_status hm_engine_sample(hm_engine *engine, size_t count, bool probabilities,
+                                  float *samples);
+/* Writes the rows as [count][visible]. A cell that is 1 in `missing` becomes its probability of
+ * being 1 given the row's known cells, by the options "steps" and "seed". */
+HM_API hm_status hm_engine_fill(hm_engine *engine, const hm_data *data, const hm_data *missing,
+                                size_t first, size_t count, float *filled);
 HM_API const char *hm_engine_device(const hm_engine *engine);
 HM_API const char *hm_engine_kernel(const hm_engine *engine);
 HM_API void hm_engine_free(hm_engine *engine);

@@ -8,6 +8,7 @@ subdir('backend')
 subdir('infer')
 subdir('evaluate')
 subdir('train')
+subdir('generate')
 subdir('verify')
 
 libharmonium = static_library('harmonium', library_sources,

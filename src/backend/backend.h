@@ -146,6 +146,14 @@ typedef struct {
     hm_buffer sides[2]; /* hm_unit_statistics [stride] */
 } hm_statistics;
 
+/* The chains of parallel tempering. Each temperature has whole lanes, and the model's come first.
+ */
+typedef struct {
+    uint32_t chains, temperatures; /* 0 temperatures without tempering */
+    hm_buffer base, harmonies;     /* as in hm_tempered_sweep */
+    uint64_t key;
+} hm_replicas;
+
 /* Several whole updates, exactly as hm_contrastive_divergence makes one. */
 typedef struct {
     const hm_rbm *rbm;
@@ -154,7 +162,9 @@ typedef struct {
     hm_units data_hidden, chain[2];
     uint32_t k;
     bool persistent;
+    hm_replicas replicas; /* a run with any is never offered to `train` */
     const hm_step *steps;
+    uint64_t first_update;
     uint32_t count;
 } hm_run;
 

@@ -108,28 +108,42 @@ static hm_generator seed_generator(uint64_t key, uint32_t unit, uint32_t lane)
     return (hm_generator){(uint32_t)first, first >> 32, (uint32_t)second, second >> 32};
 }
 
-void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t rows, uint64_t key,
-                     hm_units *units)
+/* From `lane_keys` if there are any, or else from `key`. */
+static void seed_units(hm_backend *backend, const hm_rbm *rbm, int side, uint64_t key,
+                       const uint64_t *lane_keys, const hm_units *units)
 {
-    const size_t stride = rbm->stride[side];
-    const size_t cells = hm_lanes(rows) * stride;
-    *units = (hm_units){0};
-    units->states = hm_buffer_allocate(backend, cells, "the chains' states");
-    units->probabilities = hm_buffer_allocate(backend, cells * HM_LANE, "the probabilities");
-    units->generators = hm_buffer_allocate(backend, cells * sizeof(hm_generator), "the generators");
     if (backend->status != HM_OK)
         return;
-    uint32_t *words = hm_allocate(cells, sizeof(hm_generator), "the generators");
+    const size_t stride = rbm->stride[side];
+    uint32_t *words = hm_allocate(units->generators.size, 1, "the generators");
     if (!words) {
         backend->status = HM_ERROR_MEMORY;
         return;
     }
-    for (uint32_t lane = 0; lane < hm_lanes(rows); lane++)
+    for (uint32_t lane = 0; lane < units->states.size / stride; lane++)
         for (uint32_t unit = 0; unit < rbm->units[side]; unit++)
             hm_store_generator(words + 4 * stride * lane + unit, stride,
-                               seed_generator(key, unit, lane));
+                               lane_keys ? seed_generator(lane_keys[lane], unit, side)
+                                         : seed_generator(key, unit, lane));
     backend->ops->write(backend, units->generators, words, units->generators.size);
     free(words);
+}
+
+void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t rows, uint64_t key,
+                     hm_units *units)
+{
+    const size_t cells = (size_t)hm_lanes(rows) * rbm->stride[side];
+    *units = (hm_units){0};
+    units->states = hm_buffer_allocate(backend, cells, "the chains' states");
+    units->probabilities = hm_buffer_allocate(backend, cells * HM_LANE, "the probabilities");
+    units->generators = hm_buffer_allocate(backend, cells * sizeof(hm_generator), "the generators");
+    seed_units(backend, rbm, side, key, NULL, units);
+}
+
+void hm_units_seed_lanes(hm_backend *backend, const hm_rbm *rbm, int side, const uint64_t *keys,
+                         const hm_units *units)
+{
+    seed_units(backend, rbm, side, 0, keys, units);
 }
 
 void hm_units_release(hm_backend *backend, hm_units *units)

@@ -18,6 +18,8 @@ typedef enum {
     HM_STREAM_EXCHANGE,
     HM_STREAM_EVALUATED_CELLS,
     HM_STREAM_ANNEALING,
+    HM_STREAM_SAMPLES,
+    HM_STREAM_FILLING,
 } hm_stream;
 
 static inline uint64_t hm_stream_key(uint64_t seed, size_t layer, hm_stream stream)
@@ -36,6 +38,9 @@ void hm_rbm_release(hm_backend *backend, hm_rbm *rbm);
 /* One side of `rows` chains, all off, with generators seeded from `key`, unit and lane. */
 void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t rows, uint64_t key,
                      hm_units *units);
+/* Seeds them again, each lane from its own key, the side and the unit alone. */
+void hm_units_seed_lanes(hm_backend *backend, const hm_rbm *rbm, int side, const uint64_t *keys,
+                         const hm_units *units);
 void hm_units_release(hm_backend *backend, hm_units *units);
 
 /* `learn` needs no pairs; `tally` does. */

@@ -14,7 +14,7 @@ enum {
 enum { HM_OPTION_TEXT_SIZE = 32 }; /* holds any value that hm_options_get writes */
 
 /* Each of these lists its values in the order of the option's hint. */
-typedef enum { HM_METHOD_CD, HM_METHOD_PCD } hm_method;
+typedef enum { HM_METHOD_CD, HM_METHOD_PCD, HM_METHOD_PT } hm_method;
 typedef enum { HM_SCHEDULE_CONSTANT, HM_SCHEDULE_LINEAR, HM_SCHEDULE_COSINE } hm_schedule;
 typedef enum { HM_OPTIMIZER_SGD, HM_OPTIMIZER_ADAM } hm_optimizer;
 typedef enum { HM_ESTIMATOR_AUTO, HM_ESTIMATOR_EXACT, HM_ESTIMATOR_AIS } hm_estimator;
@@ -37,7 +37,8 @@ struct hm_options {
     uint32_t epochs;  /* 0: see train/defaults.c, as for k, and for a rate of NAN */
     uint64_t updates; /* 0: as many as the epochs take */
     uint32_t batch;
-    uint32_t chains; /* 0: as many as a batch has rows */
+    uint32_t chains;       /* 0: as many as a batch has rows */
+    uint32_t temperatures; /* 0: not given */
     uint32_t k;
     uint64_t seed;
     hm_method method;
@@ -54,7 +55,7 @@ struct hm_options {
 
     /* Using a model. */
     hm_estimator estimator;
-    uint32_t ais_steps, ais_runs;
+    uint32_t steps, ais_steps, ais_runs;
 
     /* Where to run: these never change a result. */
     hm_device_choice device;

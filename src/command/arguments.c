@@ -11,6 +11,7 @@ const hm_option_info flag_table[FLAG_COUNT] = {
     [FLAG_VALID] = {"valid", "DATA", .help = "held-out rows, to watch for overfitting"},
     [FLAG_KEEP_BEST] = {"keep-best", .help = "save the model that did best on those, not the last"},
     [FLAG_LOG] = {"log", "FILE", .help = "write the learning curves, as .csv or .jsonl"},
+    [FLAG_SAMPLES] = {"n", "N", "100", .help = "how many samples"},
     [FLAG_SHAPE] = {"shape", "HxW", .help = "height and width of images that are not square"},
     [FLAG_WEIGHT] = {"weight", "NAME", .help = "the array of weights"},
     [FLAG_VISIBLE_BIAS] = {"visible-bias", "NAME", .help = "the array of visible biases"},
@@ -25,7 +26,7 @@ const hm_option_info flag_table[FLAG_COUNT] = {
 };
 
 /* "-" hands operands over in place, and ":" tells a missing value from an unknown option. */
-static const char SHORT_OPTIONS[] = "-:o:k:h";
+static const char SHORT_OPTIONS[] = "-:o:k:n:h";
 enum { OPERAND = 1, MAX_ACCEPTED = 160 };
 
 /* One way to spell an option: a switch of the library's has two, --name and --no-name. */
@@ -105,8 +106,8 @@ static const form *find_form(const grammar *rules, const char *argument)
         name = "help";
     else if (argument[1] == 'o' && strcmp(argument, "-output") != 0)
         name = "output";
-    else if (argument[1] == 'k' && !isalpha((unsigned char)argument[2]))
-        name = "k";
+    else if (strchr("kn", argument[1]) && !isalpha((unsigned char)argument[2]))
+        name = argument[1] == 'k' ? "k" : "n";
     const size_t length = strcspn(name, "=");
     for (const form *known = rules->forms; known < rules->forms + rules->count; known++)
         if (strlen(known->name) == length && strncmp(known->name, name, length) == 0)

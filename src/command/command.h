@@ -10,6 +10,7 @@ typedef enum {
     FLAG_VALID,
     FLAG_KEEP_BEST,
     FLAG_LOG,
+    FLAG_SAMPLES,
     FLAG_SHAPE,
     FLAG_WEIGHT,
     FLAG_VISIBLE_BIAS,
@@ -50,7 +51,7 @@ typedef struct {
 } verb;
 
 extern const verb train_verb, transform_verb, verify_verb, devices_verb, info_verb, bench_verb;
-extern const verb eval_verb, score_verb;
+extern const verb eval_verb, score_verb, sample_verb, fill_verb;
 extern const verb plot_verb, import_verb;
 
 static inline bool takes_flag(const verb *action, flag which)

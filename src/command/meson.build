@@ -2,6 +2,6 @@ command_sources = files(
   'arguments.c', 'console.c', 'curves.c', 'files.c', 'help.c', 'main.c', 'matrix.c', 'picture.c',
   'import.c', 'plot.c',
   'rows.c',
-  'eval.c', 'score.c',
+  'eval.c', 'fill.c', 'sample.c', 'score.c',
   'bench.c', 'devices.c', 'info.c', 'train.c', 'transform.c', 'verify.c',
 )

@@ -30,6 +30,13 @@ hm_status read_rows(row_job *job)
     return HM_OK;
 }
 
+size_t count_option(const invocation *call, const char *name)
+{
+    char value[VALUE_SIZE] = "";
+    hm_options_get(call->options, name, value, sizeof value);
+    return strtoull(value, NULL, 10);
+}
+
 hm_status open_engine(row_job *job, size_t passes, const char *doing)
 {
     TRY(hm_engine_create(job->model, job->call->options, job->rows * passes, &job->engine));

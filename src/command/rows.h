@@ -29,6 +29,8 @@ hm_status run_row_job(const invocation *call, hm_status (*work)(row_job *job));
 hm_status begin_rows(row_job *job);
 /* Reads the second operand, and takes its number of rows. */
 hm_status read_rows(row_job *job);
+/* The value of one of the library's whole-number options; 0 if it is not in effect. */
+size_t count_option(const invocation *call, const char *name);
 /* For `passes` passes of each row through the model. `doing` is a word such as "Scoring". */
 hm_status open_engine(row_job *job, size_t passes, const char *doing);
 

@@ -44,6 +44,7 @@ hm_builder hm_builder_start(const char *name, const char *format, const hm_optio
 void hm_builder_release(hm_builder *builder)
 {
     free(builder->store.data.cells);
+    free(builder->missing.data.cells);
 }
 
 void hm_builder_expect_image_bytes(hm_builder *builder)
@@ -81,6 +82,7 @@ hm_status hm_builder_set_shape(hm_builder *builder, uint64_t rows, uint64_t colu
     hm_data *data = &builder->store.data;
     data->columns = (uint32_t)columns;
     data->row_bytes = hm_row_bytes(data->columns, data->depth);
+    builder->missing.data = *data;
 
     const double size = (double)rows * (double)data->row_bytes;
     const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
@@ -109,9 +111,9 @@ hm_status hm_builder_refuse(const hm_builder *builder, size_t row, uint32_t colu
 
 hm_status hm_builder_refuse_missing(const hm_builder *builder, size_t row, uint32_t column)
 {
-    return hm_builder_refuse(
-        builder, row, column,
-        "the cell is missing (empty, ?, NA or nan); fill it in or remove the row");
+    return hm_builder_refuse(builder, row, column,
+                             "the cell is missing (empty, ?, NA or nan); remove the row, or fill "
+                             "it in, as 'harmonium fill' does with a model");
 }
 
 /* ---- The value rules ---- */
@@ -206,11 +208,21 @@ hm_status hm_builder_reach_row(hm_builder *builder, size_t row)
     return in_file(builder, hm_store_extend(&builder->store, (uint32_t)row + 1));
 }
 
+static hm_status extend_missing(hm_builder *builder)
+{
+    return in_file(builder, hm_store_extend(&builder->missing, builder->store.data.rows));
+}
+
 hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, double value)
 {
     hm_store *store = &builder->store;
     uint32_t level = 0;
     HM_TRY(hm_builder_reach_row(builder, row));
+    if (isnan(value) && builder->keeps_missing) {
+        HM_TRY(extend_missing(builder));
+        hm_set_level(hm_store_row(&builder->missing, row), 1, column, HM_LEVEL_ONE);
+        return HM_OK;
+    }
     HM_TRY(apply_rules(builder, row, column, value, &level));
     if (hm_level_depth(level) > store->data.depth)
         HM_TRY(in_file(builder, hm_store_widen(store, hm_level_depth(level))));
@@ -246,7 +258,9 @@ static hm_status check_threshold(const hm_builder *builder)
     const hm_data *data = &builder->store.data;
     const double lowest = hm_scaled(data, builder->lowest);
     const double highest = hm_scaled(data, builder->highest);
-    if (isnan(data->threshold) || (lowest <= data->threshold && data->threshold < highest))
+    const bool all_missing = lowest > highest;
+    if (isnan(data->threshold) || all_missing ||
+        (lowest <= data->threshold && data->threshold < highest))
         return HM_OK;
     const bool all_one = lowest > data->threshold;
     if (lowest == highest && lowest == all_one)
@@ -264,12 +278,21 @@ static hm_status check_threshold(const hm_builder *builder)
     return HM_OK;
 }
 
-hm_status hm_builder_finish(hm_builder *builder, hm_data **data)
+hm_status hm_builder_finish(hm_builder *builder, hm_data **data, hm_data **missing)
 {
     if (builder->store.data.rows == 0)
         return HM_FAIL(HM_ERROR_INPUT, "%s: the data is empty; it needs at least one row of values",
                        builder->name);
     HM_TRY(check_scale(builder));
     HM_TRY(check_threshold(builder));
-    return hm_store_finish(&builder->store, data);
+    if (!builder->keeps_missing)
+        return hm_store_finish(&builder->store, data);
+    HM_TRY(extend_missing(builder));
+    HM_TRY(hm_store_finish(&builder->missing, missing));
+    const hm_status status = hm_store_finish(&builder->store, data);
+    if (status != HM_OK) {
+        hm_data_free(*missing);
+        *missing = NULL;
+    }
+    return status;
 }

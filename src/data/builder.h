@@ -13,9 +13,11 @@ typedef struct {
     const char *name;       /* of the file, for messages */
     uint32_t model_columns; /* the width that a model demands; 0 without one */
     uint64_t line;          /* a text format keeps this at the current line, for messages */
+    bool keeps_missing;     /* a missing cell is noted, not refused */
 
     /* The rest is the builder's own. */
     hm_store store;
+    hm_store missing; /* a bit for each cell, as far as the last row that has one set */
     bool scale_remembered, threshold_remembered; /* from the model, not given */
     bool scale_withheld; /* the model's is for IDX bytes only, and these are not */
 
@@ -58,7 +60,8 @@ hm_status hm_builder_refuse(const hm_builder *builder, size_t row, uint32_t colu
                             const char *format, ...) HM_PRINTF(4);
 hm_status hm_builder_refuse_missing(const hm_builder *builder, size_t row, uint32_t column);
 
-hm_status hm_builder_finish(hm_builder *builder, hm_data **data);
+/* `missing` is set only if the builder keeps them. */
+hm_status hm_builder_finish(hm_builder *builder, hm_data **data, hm_data **missing);
 
 static inline double hm_scaled(const hm_data *data, double value)
 {

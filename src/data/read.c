@@ -18,27 +18,42 @@ static hm_status recognise(hm_stream *stream, const hm_format **format)
                    stream->name);
 }
 
+/* Without `missing`, a missing cell is refused. */
 static hm_status read_stream(hm_stream *stream, const hm_options *options, const hm_model *model,
-                             hm_data **data)
+                             hm_data **data, hm_data **missing)
 {
     const hm_format *format = NULL;
     HM_TRY(recognise(stream, &format));
     hm_builder builder = hm_builder_start(stream->name, format->name, options, model);
+    builder.keeps_missing = missing != NULL;
     hm_status status = format->read(stream, &builder);
     if (status == HM_OK)
-        status = hm_builder_finish(&builder, data);
+        status = hm_builder_finish(&builder, data, missing);
     hm_builder_release(&builder);
+    return status;
+}
+
+static hm_status read_path(const char *path, const hm_options *options, const hm_model *model,
+                           hm_data **data, hm_data **missing)
+{
+    *data = NULL;
+    hm_stream stream;
+    hm_status status = hm_stream_open(&stream, path);
+    if (status == HM_OK)
+        status = read_stream(&stream, options, model, data, missing);
+    hm_stream_close(&stream);
     return status;
 }
 
 hm_status hm_data_read(const char *path, const hm_options *options, const hm_model *model,
                        hm_data **data)
 {
-    *data = NULL;
-    hm_stream stream;
-    hm_status status = hm_stream_open(&stream, path);
-    if (status == HM_OK)
-        status = read_stream(&stream, options, model, data);
-    hm_stream_close(&stream);
-    return status;
+    return read_path(path, options, model, data, NULL);
+}
+
+hm_status hm_data_read_incomplete(const char *path, const hm_options *options,
+                                  const hm_model *model, hm_data **data, hm_data **missing)
+{
+    *missing = NULL;
+    return read_path(path, options, model, data, missing);
 }

@@ -144,7 +144,8 @@ static hm_status take_width(text_reader *reader, row_size size)
 static hm_status refuse_width(const text_reader *reader, row_size size)
 {
     /* What looked like the first row's trailing separator was a missing cell. */
-    if (size.filled > reader->columns && size.filled <= reader->first_cells) {
+    if (size.filled > reader->columns && size.filled <= reader->first_cells &&
+        !reader->builder->keeps_missing) {
         reader->builder->line = reader->first_line;
         return hm_builder_refuse_missing(reader->builder, 0, reader->columns);
     }
@@ -164,11 +165,12 @@ static hm_status read_line(text_reader *reader, hm_span line)
 
     row_size size = {0};
     HM_TRY(parse_cells(reader, line, &size));
-    if (size.filled == 0) {
-        if (size.cells > 1 && !reader->hollow_line)
-            reader->hollow_line = reader->lines.number;
+    if (size.filled == 0 && size.cells > 1 && !reader->hollow_line)
+        reader->hollow_line = reader->lines.number;
+    /* Where cells may be missing, a whole row of empty ones is a row. */
+    const uint32_t width = reader->columns ? reader->columns : reader->builder->model_columns;
+    if (size.filled == 0 && !(reader->builder->keeps_missing && width > 1 && size.cells >= width))
         return HM_OK;
-    }
     if (reader->columns == 0)
         HM_TRY(take_width(reader, size));
     if (!fits(size, reader->columns))
@@ -190,7 +192,11 @@ static hm_status read_lines(text_reader *reader)
     if (reader->first_cells > reader->columns)
         hm_note("%s: left out the empty cells after column %u", reader->builder->name,
                 reader->columns);
-    if (reader->hollow_line)
+    if (reader->hollow_line && reader->builder->keeps_missing)
+        hm_note("%s: a line of only separators, such as line %" PRIu64 ", is a row of missing "
+                "cells if it is as wide as the others",
+                reader->builder->name, reader->hollow_line);
+    else if (reader->hollow_line)
         hm_note("%s: left out the lines that hold only separators, the first being line %" PRIu64,
                 reader->builder->name, reader->hollow_line);
     return HM_OK;

@@ -3,7 +3,7 @@
  *     r = e^a  product over j of (q + p e^w)         if the unit is off,
  *     r = e^-(a + sum of w)  product of (p + q e^w)  if it is on,
  * where a and w are the unit's bias and weights. Then P(the unit's state | the rest) = 1 / (1 + r).
- * So a cell costs one pass of multiplications over the hidden units, and no softplus for each. */
+ * So a cell costs one pass of multiplications over the hidden units, and no logarithm. */
 #include "base/elementary.h"
 #include "base/error.h"
 #include "data/data.h"
@@ -17,15 +17,47 @@ enum { PAIRS = 4, PRODUCTS = 2 * PAIRS };
 
 enum { BLOCK_ROWS = 16 };
 
+/* mantissa * 2^exponent, since products over a layer leave a double's range. */
+typedef struct {
+    double mantissa; /* from 1 to 2 */
+    int64_t exponent;
+} wide;
+
 typedef struct {
     size_t width;    /* hidden units, padded with factors of 1 */
     size_t run;      /* factors whose product cannot leave a double's range */
     size_t spacing;  /* of the cells that count */
     double *powers;  /* [visible][width]: e^w */
-    double *offsets; /* [visible][2]: the log of the factor before the product, by state */
+    wide *factors;   /* [visible][2]: the one before the product, by state */
     double *chances; /* [BLOCK_ROWS][2][width]: q and p */
     float *weights;  /* [visible][width] */
 } tables;
+
+/* For a positive normal x. */
+static wide times(wide product, double x)
+{
+    x *= product.mantissa;
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    product.exponent += (int64_t)(bits >> 52) - 1023;
+    bits = bits << 12 >> 12 | UINT64_C(1023) << 52;
+    memcpy(&product.mantissa, &bits, sizeof bits);
+    return product;
+}
+
+static wide wide_exp(double x)
+{
+    const double exponent = floor(x * M_LOG2E);
+    return times((wide){1, (int64_t)exponent}, hm_exp64(x - exponent * M_LN2));
+}
+
+/* product * (1 + r), where the smaller term may be lost beside the larger. */
+static wide times_one_plus(wide product, wide r)
+{
+    if (r.exponent > 60)
+        return times((wide){product.mantissa, product.exponent + r.exponent}, r.mantissa);
+    return r.exponent < -60 ? product : times(product, 1 + ldexp(r.mantissa, (int)r.exponent));
+}
 
 static void tabulate_weights(tables *t, const hm_layer *layer)
 {
@@ -39,8 +71,8 @@ static void tabulate_weights(tables *t, const hm_layer *layer)
             sum += weight;
             largest = fmax(largest, fabs(weight));
         }
-        t->offsets[2 * v] = layer->visible_bias[v];
-        t->offsets[2 * v + 1] = -(layer->visible_bias[v] + sum);
+        t->factors[2 * v] = wide_exp(layer->visible_bias[v]);
+        t->factors[2 * v + 1] = wide_exp(-(layer->visible_bias[v] + sum));
     }
     t->run = (size_t)(HM_LARGEST_EVALUATED_WEIGHT / largest);
 }
@@ -62,29 +94,15 @@ static void tabulate_row(const tables *t, const hm_layer *layer, const uint8_t *
     }
 }
 
-/* Moves the binary exponent of a positive normal number into `exponent`. */
-static double normalised(double x, int64_t *exponent)
-{
-    const uint64_t one = UINT64_C(1023) << 52;
-    uint64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    *exponent += (int64_t)(bits >> 52) - 1023;
-    bits = bits << 12 >> 12 | one;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
 static pair pair_at(const double *values, size_t index)
 {
     return ((const pair *)values)[index];
 }
 
-/* The log of the product of (plain + scaled * powers). */
-static double log_product(const tables *t, const double *plain, const double *scaled,
-                          const double *powers)
+/* Multiplies by each (plain + scaled * powers). */
+static wide times_layer(wide total, const tables *t, const double *plain, const double *scaled,
+                        const double *powers)
 {
-    double total = 1;
-    int64_t exponent = 0;
     for (size_t first = 0; first < t->width; first += t->run * PRODUCTS) {
         const size_t end =
             first + t->run * PRODUCTS < t->width ? first + t->run * PRODUCTS : t->width;
@@ -97,10 +115,9 @@ static double log_product(const tables *t, const double *plain, const double *sc
                 products[i] *=
                     pair_at(plain + h, i) + pair_at(scaled + h, i) * pair_at(powers + h, i);
         for (size_t i = 0; i < PAIRS; i++)
-            total *= normalised(products[i][0], &exponent) * normalised(products[i][1], &exponent);
-        total = normalised(total, &exponent);
+            total = times(times(total, products[i][0]), products[i][1]);
     }
-    return hm_log64(total) + (double)exponent * M_LN2;
+    return total;
 }
 
 /* A unit's powers stay in the cache for all rows of the block. */
@@ -110,18 +127,18 @@ static double sum_block(const tables *t, const hm_layer *layer, const hm_data *d
     const size_t count = data->rows - first < BLOCK_ROWS ? data->rows - first : BLOCK_ROWS;
     for (size_t row = 0; row < count; row++)
         tabulate_row(t, layer, hm_data_row(data, first + row), t->chances + 2 * row * t->width);
-    double sum = 0;
+    wide inverse = {1, 0}; /* of the product of the cells' probabilities */
     for (size_t v = 0; v < data->columns; v++)
         for (size_t row = t->spacing - 1 - (first + v) % t->spacing; row < count;
              row += t->spacing) {
             const size_t on = hm_level_at(hm_data_row(data, first + row), 1, v) != 0;
             const double *chances = t->chances + 2 * row * t->width;
-            sum -= hm_softplus64(t->offsets[2 * v + on] + log_product(t, chances + on * t->width,
-                                                                      chances + !on * t->width,
-                                                                      t->powers + v * t->width));
+            const wide r = times_layer(t->factors[2 * v + on], t, chances + on * t->width,
+                                       chances + !on * t->width, t->powers + v * t->width);
+            inverse = times_one_plus(inverse, r);
             ++*cells;
         }
-    return sum;
+    return -(hm_log64(inverse.mantissa) + (double)inverse.exponent * M_LN2);
 }
 
 hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, double most_factors,
@@ -131,9 +148,9 @@ hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, doubl
     t.spacing = (size_t)ceil((double)data->rows * layer->visible * (double)t.width / most_factors);
     t.weights = hm_allocate(layer->visible * t.width, sizeof *t.weights, "the weights");
     t.powers = hm_allocate(layer->visible * t.width, sizeof *t.powers, "the weights' powers");
-    t.offsets = hm_allocate(layer->visible, 2 * sizeof *t.offsets, "the biases");
+    t.factors = hm_allocate(layer->visible, 2 * sizeof *t.factors, "the biases");
     t.chances = hm_allocate(t.width * 2 * BLOCK_ROWS, sizeof *t.chances, "the probabilities");
-    const bool allocated = t.weights && t.powers && t.offsets && t.chances;
+    const bool allocated = t.weights && t.powers && t.factors && t.chances;
     if (allocated) {
         tabulate_weights(&t, layer);
         double sum = 0;
@@ -144,7 +161,7 @@ hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, doubl
     }
     free(t.weights);
     free(t.powers);
-    free(t.offsets);
+    free(t.factors);
     free(t.chances);
     return allocated ? HM_OK : HM_ERROR_MEMORY;
 }

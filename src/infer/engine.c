@@ -5,6 +5,21 @@
 
 #include <stdlib.h>
 
+/* Each visible unit's mean input when the hidden units are fair coins. Unlike uniform noise, this
+ * base is about as sparse as the model; unlike the visible biases, it favours neither of two modes
+ * that mirror each other. */
+static hm_status find_base(const hm_layer *layer, float **base)
+{
+    *base = hm_allocate(layer->visible, sizeof **base, "the base biases");
+    if (!*base)
+        return HM_ERROR_MEMORY;
+    memcpy(*base, layer->visible_bias, layer->visible * sizeof **base);
+    for (size_t h = 0; h < layer->hidden; h++)
+        for (size_t v = 0; v < layer->visible; v++)
+            (*base)[v] += .5F * layer->weight[h * layer->visible + v];
+    return HM_OK;
+}
+
 hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint32_t rows,
                          double products, hm_engine **engine)
 {
@@ -21,6 +36,8 @@ hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint3
     hm_status status = hm_backend_open(options, job, &(*engine)->backend);
     if (status == HM_OK)
         status = hm_rbm_create((*engine)->backend, layer, false, &(*engine)->rbm);
+    if (status == HM_OK)
+        status = find_base(layer, &(*engine)->base);
     if (status != HM_OK) {
         hm_engine_free(*engine);
         *engine = NULL;
@@ -65,5 +82,6 @@ void hm_engine_free(hm_engine *engine)
         return;
     hm_rbm_release(engine->backend, &engine->rbm);
     hm_backend_close(engine->backend);
+    free(engine->base);
     free(engine);
 }

@@ -8,6 +8,8 @@ struct hm_engine {
     hm_backend *backend;
     hm_rbm rbm;
     hm_options options;
+    float *base;      /* [visible]: the base biases of sampling and filling */
+    uint64_t sampled; /* rows so far */
 };
 
 /* As hm_engine_create, for operations on `rows` rows, and `products` rows in all. */

@@ -26,6 +26,7 @@ void hm_trainer_prepare(hm_trainer *trainer, uint32_t count)
         trainer->steps[i] =
             hm_scheduled_step(&trainer->options, gathering->order, trainer->done + i);
     trainer->run.steps = trainer->steps;
+    trainer->run.first_update = trainer->done;
     trainer->run.count = count;
 }
 
@@ -73,7 +74,8 @@ static hm_status try_run(hm_trainer *trainer, uint32_t count)
     if (backend->queued)
         copy_state(trainer, false);
     hm_trainer_prepare(trainer, count);
-    if (!backend->ops->train || !backend->ops->train(backend, &trainer->run))
+    if (trainer->run.replicas.temperatures || !backend->ops->train ||
+        !backend->ops->train(backend, &trainer->run))
         for (uint32_t i = 0; i < count; i++)
             hm_contrastive_divergence(backend, &trainer->run, i, &trainer->statistics);
     uint32_t events = 0;

@@ -13,6 +13,7 @@ enum {
     MOST_UPDATES = 20000,    /* large sets gain more, but slowly */
     SWEPT_WEIGHTS = 1 << 20, /* in an update: small models can afford more Gibbs steps */
     MOST_SWEEPS = 5,
+    TEMPERATURES = 10,
 };
 
 static const double HIGHEST_RATE = .1;
@@ -29,10 +30,14 @@ hm_options hm_plan_training(const hm_data *data, const hm_options *given)
     options.scale = data->scale;
     options.idx_scale = data->idx_scale;
     options.threshold = data->threshold;
-    if (options.method == HM_METHOD_PCD && !options.chains)
+    if (options.method != HM_METHOD_CD && !options.chains)
         options.chains = options.batch;
+    if (options.method == HM_METHOD_PT && !options.temperatures)
+        options.temperatures = TEMPERATURES;
     if (!isnan(options.sparsity) && isnan(options.sparsity_rate))
         options.sparsity_rate = 1;
+    if (!options.k && options.method == HM_METHOD_PT)
+        options.k = 1;
     if (!options.k)
         options.k = clamp(SWEPT_WEIGHTS / data->columns / options.hidden, 1, MOST_SWEEPS);
 

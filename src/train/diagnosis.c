@@ -116,7 +116,8 @@ static hm_status check_mixing(probe *p)
 {
     const uint32_t chains = show_batch(p, 0) / HM_LANE * HM_LANE;
     const size_t cells = (size_t)hm_lanes(chains) * p->gathering.stride;
-    if (chains < LEAST_CHAINS)
+    /* Tempered chains do not depend on plain Gibbs steps to mix. */
+    if (chains < LEAST_CHAINS || p->trainer->options.method == HM_METHOD_PT)
         return HM_OK;
     HM_TRY(hm_read(p->backend, p->start, p->gathering.states, cells));
     for (uint32_t sweep = 1; sweep <= MOST_SWEEPS; sweep++) {

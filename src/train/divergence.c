@@ -1,5 +1,7 @@
 #include "train/divergence.h"
 
+#include "train/replicas.h"
+
 static void sample(hm_backend *backend, const hm_rbm *rbm, int target, uint32_t rows,
                    const hm_units *from, const hm_units *to, bool probabilities)
 {
@@ -32,10 +34,15 @@ void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t 
     /* Positive phase: the hidden units, given the data. */
     sample(backend, rbm, HM_HIDDEN, step.rows[HM_POSITIVE], &batch, &run->data_hidden, true);
 
-    /* Negative phase: k Gibbs sweeps, from the data (CD) or from where the chains stopped (PCD). */
+    /* Negative phase: k Gibbs sweeps, from the data (CD) or from where the chains stopped (PCD).
+     * Parallel tempering makes them with all replicas, and then one more with the coldest. */
     const uint32_t chains = step.rows[HM_NEGATIVE];
     const hm_units *start = run->persistent ? hidden : &run->data_hidden;
-    hm_gibbs_sweeps(backend, rbm, &(hm_sweeping){chains, run->k - 1, start, run->chain});
+    if (run->replicas.temperatures)
+        hm_replica_sweeps(backend, rbm, &run->replicas, run->chain,
+                          (run->first_update + index) * run->k, run->k);
+    else
+        hm_gibbs_sweeps(backend, rbm, &(hm_sweeping){chains, run->k - 1, start, run->chain});
     sample(backend, rbm, HM_VISIBLE, chains, run->k > 1 ? hidden : start, visible, false);
     sample(backend, rbm, HM_HIDDEN, chains, visible, hidden, true);
 

@@ -48,7 +48,7 @@ hm_step hm_scheduled_step(const hm_options *options, hm_order order, uint64_t up
 {
     const double progress = (double)update / (double)options->updates;
     const uint32_t rows = hm_batch_rows(order, update);
-    const uint32_t chains = options->method == HM_METHOD_PCD ? options->chains : rows;
+    const uint32_t chains = options->method == HM_METHOD_CD ? rows : options->chains;
     const bool adam = options->optimizer == HM_OPTIMIZER_ADAM;
     const bool sparse = !isnan(options->sparsity);
     const float momentum = to_float(options->momentum);

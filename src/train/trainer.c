@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "data/data.h"
 #include "train/defaults.h"
+#include "train/replicas.h"
 #include "train/start.h"
 
 #include <stdlib.h>
@@ -71,8 +72,11 @@ static void create_chains(hm_trainer *trainer)
                     .batches = {.states = trainer->gathering.states},
                     .batch_lanes = hm_lanes(rows),
                     .k = options->k,
-                    .persistent = options->method == HM_METHOD_PCD};
-    const uint32_t chains = run->persistent ? options->chains : rows;
+                    .replicas = run->replicas,
+                    .persistent = options->method != HM_METHOD_CD};
+    uint32_t chains = run->persistent ? options->chains : rows;
+    if (options->temperatures)
+        chains = (uint32_t)hm_replica_rows(chains, options->temperatures);
     const uint64_t seed = options->seed;
     hm_units_create(backend, rbm, HM_HIDDEN, rows, hm_stream_key(seed, 0, HM_STREAM_DATA_HIDDEN),
                     &run->data_hidden);
@@ -80,6 +84,36 @@ static void create_chains(hm_trainer *trainer)
                     hm_stream_key(seed, 0, HM_STREAM_CHAIN_VISIBLE), &run->chain[HM_VISIBLE]);
     hm_units_create(backend, rbm, HM_HIDDEN, chains, hm_stream_key(seed, 0, HM_STREAM_CHAIN_HIDDEN),
                     &run->chain[HM_HIDDEN]);
+}
+
+/* The hottest replicas are nearly the best model of independent columns. */
+static hm_status create_replicas(hm_trainer *trainer, const hm_data *data)
+{
+    hm_backend *backend = trainer->backend;
+    const hm_options *options = &trainer->options;
+    if (options->method != HM_METHOD_PT)
+        return options->temperatures
+                   ? HM_FAIL(HM_ERROR_USAGE,
+                             "--temperatures is for parallel tempering; give --method pt too")
+                   : HM_OK;
+    const uint64_t rows = hm_replica_rows(options->chains, options->temperatures);
+    if (rows > HM_MAX_CHAINS)
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "%u chains at %u temperatures are more than the limit of %d in all; lower "
+                       "--chains or --temperatures",
+                       options->chains, options->temperatures, HM_MAX_CHAINS);
+    hm_replicas *replicas = &trainer->run.replicas;
+    *replicas = (hm_replicas){options->chains, options->temperatures,
+                              .key = hm_stream_key(options->seed, 0, HM_STREAM_EXCHANGE)};
+    const size_t size = trainer->rbm.stride[HM_VISIBLE] * sizeof(float);
+    replicas->harmonies = hm_buffer_allocate(backend, rows * sizeof(int64_t), "the energies");
+    replicas->base = hm_buffer_allocate(backend, size, "the base biases");
+    float *base = hm_allocate(size, 1, "the base biases");
+    const hm_status status = base ? hm_data_log_odds(data, base) : HM_ERROR_MEMORY;
+    if (status == HM_OK)
+        backend->ops->write(backend, replicas->base, base, size);
+    free(base);
+    return status;
 }
 
 hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_data *data,
@@ -92,6 +126,7 @@ hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_dat
     HM_TRY(hm_choose_rate(data, &trainer->options));
     HM_TRY(hm_start_rbm(backend, data, &trainer->options, &trainer->rbm));
     create_batches(trainer, data);
+    HM_TRY(create_replicas(trainer, data));
     create_chains(trainer);
     const bool pairs = !backend->ops->learn || options->optimizer == HM_OPTIMIZER_ADAM;
     hm_statistics_create(backend, &trainer->rbm, pairs, &trainer->statistics);
@@ -115,6 +150,8 @@ void hm_trainer_release(hm_trainer *trainer)
     hm_units_release(backend, &trainer->run.data_hidden);
     hm_units_release(backend, &trainer->run.chain[HM_VISIBLE]);
     hm_units_release(backend, &trainer->run.chain[HM_HIDDEN]);
+    hm_buffer_release(backend, &trainer->run.replicas.base);
+    hm_buffer_release(backend, &trainer->run.replicas.harmonies);
     hm_buffer_release(backend, &trainer->gathering.cells);
     hm_buffer_release(backend, &trainer->gathering.states);
     hm_rbm_release(backend, &trainer->rbm);
@@ -126,9 +163,10 @@ static hm_job training_job(const hm_data *data, const hm_options *given)
 {
     const hm_options options = hm_plan_training(data, given);
     const uint32_t rows = (uint32_t)smaller(options.batch, data->rows);
-    const uint32_t chains = options.method == HM_METHOD_PCD ? options.chains : rows;
+    const uint32_t chains = options.method == HM_METHOD_CD ? rows : options.chains;
+    const double replicas = options.temperatures ? options.temperatures : 1;
     /* The statistics of a row cost about as much as its product. */
-    const double per_update = 2. * rows + (2. * options.k + 1) * chains;
+    const double per_update = 2. * rows + (2. * options.k * replicas + 1) * chains;
     return (hm_job){.visible = data->columns,
                     .hidden = options.hidden,
                     .rows = rows > chains ? rows : chains,

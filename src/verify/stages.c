@@ -173,7 +173,9 @@ static hm_status go_through(trial_run *run, const hm_trial *trial)
     while (trainer->done < trainer->options.updates)
         HM_TRY(hm_trainer_advance(trainer, UINT64_MAX));
     witness_state(run, "last update");
-    return project(run, HM_HIDDEN);
+    HM_TRY(project(run, HM_HIDDEN));
+    return hm_run_chain_stages(run->transcript, run->backend, &trainer->rbm,
+                               trainer->gathering.order.batch);
 }
 
 hm_status hm_run_stages(hm_transcript *transcript, const hm_trial *trial, hm_backend *backend)

@@ -33,5 +33,8 @@ void hm_witness(hm_transcript *transcript, hm_backend *backend, const char *stag
 
 /* Goes through a trial's stages, and shows each to hm_witness. */
 hm_status hm_run_stages(hm_transcript *transcript, const hm_trial *trial, hm_backend *backend);
+/* Those that follow the training, with about `batch` chains. */
+hm_status hm_run_chain_stages(hm_transcript *transcript, hm_backend *backend, const hm_rbm *rbm,
+                              uint32_t batch);
 
 #endif

@@ -66,11 +66,11 @@ static hm_status open_backends(verification *v, const hm_options *options)
 static hm_status run_trial(verification *v, const hm_trial *trial)
 {
     const hm_options *options = &trial->options;
+    static const char *const METHODS[] = {"CD", "PCD", "PT"};
     char job[160];
     snprintf(job, sizeof job, "%ux%u, batch %u, %s-%u, %s%s%s%s", trial->data->columns,
-             options->hidden, options->batch, options->method == HM_METHOD_PCD ? "PCD" : "CD",
-             options->k, trial->data->depth == 1 ? "binary" : "grey",
-             options->centering ? ", centred" : "",
+             options->hidden, options->batch, METHODS[options->method], options->k,
+             trial->data->depth == 1 ? "binary" : "grey", options->centering ? ", centred" : "",
              options->optimizer == HM_OPTIMIZER_ADAM ? ", Adam" : "",
              isnan(options->sparsity) ? "" : ", sparse");
     hm_transcript *transcript = NULL;
@@ -90,7 +90,7 @@ static hm_status run_trial(verification *v, const hm_trial *trial)
     return status;
 }
 
-enum { PLAIN = 0, CENTRED = 1, SPARSE = 2, ADAM = 4 };
+enum { PLAIN = 0, CENTRED = 1, SPARSE = 2, ADAM = 4, TEMPERED = 8 };
 
 typedef struct {
     uint32_t visible, hidden, rows, batch;
@@ -116,6 +116,8 @@ static hm_status run_shape(verification *v, shape s)
     options->hidden = s.hidden;
     options->batch = s.batch;
     options->method = s.chains ? HM_METHOD_PCD : HM_METHOD_CD;
+    if (s.traits & TEMPERED)
+        options->method = HM_METHOD_PT;
     options->chains = s.chains;
     options->k = s.k;
     options->centering = s.traits & CENTRED;
@@ -144,6 +146,7 @@ static hm_status run_shapes(verification *v)
         {130, 70, 9, 9, many, 3, 1, PLAIN, 2},
         {70000, 3, 5, 4, 0, 1, 1, CENTRED, 3},
         {70, 67, 23, 13, 13, 1, 1, CENTRED | SPARSE | ADAM, 6},
+        {70, 21, 23, 13, 11, 2, 1, CENTRED | TEMPERED, 6},
     };
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
         HM_TRY(run_shape(v, shapes[i]));

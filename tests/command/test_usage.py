@@ -8,7 +8,18 @@ import pytest
 
 from support import MODEL, binary_rows, files_here, read_model, run, save, train
 
-VERBS = ["train", "transform", "eval", "score", "verify", "devices", "info", "bench"]
+VERBS = [
+    "train",
+    "transform",
+    "eval",
+    "score",
+    "sample",
+    "fill",
+    "verify",
+    "devices",
+    "info",
+    "bench",
+]
 MANUAL = Path(__file__).parents[2] / "docs" / "command.md"
 
 

@@ -1,0 +1,50 @@
+/* harmonium fill */
+#include "console.h"
+#include "rows.h"
+
+enum { PASSES_PER_STEP = 16 }; /* both ways, in 8 chains */
+
+static hm_status filled(const row_job *job, size_t first, size_t count, float *values)
+{
+    return hm_engine_fill(job->engine, job->data, job->missing, first, count, values);
+}
+
+static hm_status fill(row_job *job)
+{
+    const invocation *call = job->call;
+    TRY(begin_rows(job));
+    TRY(hm_data_read_incomplete(call->operands[1], call->options, job->model, &job->data,
+                                &job->missing));
+    job->rows = hm_data_rows(job->data);
+    job->columns = hm_data_columns(job->data);
+    const double gaps = hm_data_density(job->missing) * (double)job->rows * (double)job->columns;
+    if (gaps > 0)
+        note("%.0f of the cells %s missing", gaps, gaps < 1.5 ? "is" : "are");
+    else
+        note("No cell is missing; mark one by leaving it empty, or by ?, NA or nan");
+    TRY(open_engine(job, gaps > 0 ? PASSES_PER_STEP * count_option(call, "steps") : 1, "Filling"));
+    return write_rows(job, filled, "cells");
+}
+
+static hm_status run(const invocation *call)
+{
+    return run_row_job(call, fill);
+}
+
+const verb fill_verb = {
+    .name = "fill",
+    .usage = "MODEL DATA -o OUT [OPTIONS]",
+    .summary = "fill in missing cells, given the others",
+    .description =
+        "Writes DATA again, with each missing cell (empty, ?, NA or nan) replaced by the\n"
+        "probability that it is 1, given the known cells of its row.\n"
+        "OUT ends in .npy or .csv; standard output gets CSV.\n",
+    .examples = "  harmonium fill model.safetensors survey.csv -o complete.csv\n"
+                "  echo '1,?,0' | harmonium fill model.safetensors - -o - --steps 100000\n",
+    .least_operands = 2,
+    .most_operands = 2,
+    .flags = {[FLAG_OUTPUT] = true},
+    .options = {"steps", "seed"},
+    .groups = HM_OPTIONS_DATA | HM_OPTIONS_DEVICE,
+    .run = run,
+};

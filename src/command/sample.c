@@ -1,0 +1,90 @@
+/* harmonium sample */
+#include "console.h"
+#include "files.h"
+#include "picture.h"
+#include "rows.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static hm_status parse_count(const char *text, size_t *count)
+{
+    text = text ? text : flag_table[FLAG_SAMPLES].default_value;
+    *count = strtoull(text, NULL, 10);
+    if (text[strspn(text, "0123456789")] || *count < 1 || *count > INT32_MAX)
+        return FAIL(HM_ERROR_USAGE, "-n takes a whole number from 1 to %d, not '%s'", INT32_MAX,
+                    text);
+    return HM_OK;
+}
+
+static hm_status states(const row_job *job, size_t first, size_t count, float *values)
+{
+    (void)first;
+    return hm_engine_sample(job->engine, count, false, values);
+}
+
+static hm_status probabilities(const row_job *job, size_t first, size_t count, float *values)
+{
+    (void)first;
+    return hm_engine_sample(job->engine, count, true, values);
+}
+
+static hm_status draw(const row_job *job, image_shape shape)
+{
+    const double start = seconds_now();
+    float *images = calloc(job->rows * job->columns, sizeof *images);
+    if (!images)
+        return OUT_OF_MEMORY();
+    hm_status status = make_rows(job, probabilities, images);
+    if (status == HM_OK)
+        status = write_picture(output_path(job->call), images, job->rows, shape);
+    free(images);
+    return status == HM_OK ? report_rows(job, "probabilities", seconds_now() - start) : status;
+}
+
+static hm_status sample(row_job *job)
+{
+    const invocation *call = job->call;
+    const char *path = output_path(call);
+    const bool picture = has_extension(path, ".png");
+    TRY(parse_count(call->flags[FLAG_SAMPLES], &job->rows));
+    if (!picture && choose_matrix_format(path, &job->format) != HM_OK)
+        return FAIL(HM_ERROR_USAGE,
+                    "cannot tell which format %s should have; end it in .npy, .csv or .png", path);
+    if (!picture && call->flags[FLAG_SHAPE])
+        return FAIL(HM_ERROR_USAGE, "--shape is for pictures; drop it, or end %s in .png", path);
+    TRY(check_output(call));
+    TRY(hm_model_load(call->operands[0], &job->model));
+    job->columns = hm_model_visible(job->model, 0);
+    image_shape shape = {0};
+    if (picture)
+        TRY(choose_image_shape(call, job->columns, &shape));
+
+    const size_t temperatures = count_option(call, "temperatures");
+    TRY(open_engine(job, 2 * count_option(call, "steps") * (temperatures ? temperatures : 1),
+                    "Sampling"));
+    return picture ? draw(job, shape) : write_rows(job, states, "states");
+}
+
+static hm_status run(const invocation *call)
+{
+    return run_row_job(call, sample);
+}
+
+const verb sample_verb = {
+    .name = "sample",
+    .usage = "MODEL -o OUT [OPTIONS]",
+    .summary = "draw new rows from a model",
+    .description =
+        "Runs independent Gibbs chains from noise, and writes where each one ends.\n"
+        "OUT ends in .npy or .csv for rows of 0 and 1, or in .png for a grid of images.\n"
+        "With --temperatures, the chains run by parallel tempering.\n",
+    .examples = "  harmonium sample model.safetensors -n 64 -o samples.png\n"
+                "  harmonium sample model.safetensors -n 10000 --steps 5000 -o samples.npy\n",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = {[FLAG_OUTPUT] = true, [FLAG_SAMPLES] = true, [FLAG_SHAPE] = true},
+    .options = {"steps", "temperatures", "seed"},
+    .groups = HM_OPTIONS_DEVICE,
+    .run = run,
+};

@@ -1,0 +1,113 @@
+/* Samples, each the last state of a chain of its own. */
+#include "base/error.h"
+#include "generate/generate.h"
+#include "train/divergence.h"
+#include "train/replicas.h"
+
+#include <stdlib.h>
+
+/* Some of a call's samples. */
+typedef struct {
+    size_t first, count, total;
+    uint64_t key;
+    hm_chains chains;
+} block;
+
+static void make_sweeps(const hm_engine *engine, const block *b, uint32_t first, uint32_t end)
+{
+    hm_backend *backend = engine->backend;
+    const hm_rbm *rbm = &engine->rbm;
+    const hm_chains *chains = &b->chains;
+    const uint32_t steps = engine->options.steps;
+    if (engine->options.temperatures) {
+        const hm_replicas replicas = {(uint32_t)b->count, engine->options.temperatures,
+                                      chains->base, chains->harmonies,
+                                      hm_hash(b->key, HM_STREAM_EXCHANGE)};
+        hm_replica_sweeps(backend, rbm, &replicas, chains->units, first, end - first);
+        return;
+    }
+    for (; first < end && first < hm_annealed_steps(steps); first++) {
+        const hm_tempered_sweep sweep = hm_sweep_at(chains, hm_annealed_beta(first, steps));
+        for (int side = HM_VISIBLE; side <= HM_HIDDEN; side++) {
+            const hm_activation half = hm_half_sweep(&sweep, side);
+            backend->ops->activate(backend, rbm, &half);
+        }
+    }
+    const hm_sweeping plain = {chains->rows, end - first, &chains->units[HM_HIDDEN], chains->units};
+    hm_gibbs_sweeps(backend, rbm, &plain);
+}
+
+/* Stops early if the back end timed out. */
+static hm_status run_chains(const hm_engine *engine, const block *b, uint32_t *events)
+{
+    const uint32_t steps = engine->options.steps;
+    const uint32_t stretch = hm_stretch(engine, b->chains.rows);
+    for (uint32_t done = 0; done < steps && !(*events & HM_TIMED_OUT);) {
+        const uint32_t end = steps - done < stretch ? steps : done + stretch;
+        make_sweeps(engine, b, done, end);
+        done = end;
+        HM_TRY(hm_finish(engine->backend, events));
+        HM_TRY(
+            hm_progress(((double)b->first + (double)b->count * done / steps) / (double)b->total));
+    }
+    return HM_OK;
+}
+
+static hm_status read_samples(const hm_engine *engine, const block *b, bool probabilities,
+                              float *samples)
+{
+    hm_backend *backend = engine->backend;
+    const hm_units *units = b->chains.units;
+    const hm_activation job = {HM_VISIBLE, (uint32_t)b->count, &units[HM_HIDDEN],
+                               &units[HM_VISIBLE], .probabilities = probabilities};
+    backend->ops->activate(backend, &engine->rbm, &job);
+
+    const size_t visible = engine->rbm.units[HM_VISIBLE];
+    const size_t stride = engine->rbm.stride[HM_VISIBLE];
+    const size_t size = hm_lanes(job.rows) * stride * (probabilities ? HM_LANE : 1);
+    uint8_t *bytes = hm_allocate(size, 1, "the samples");
+    if (!bytes)
+        return HM_ERROR_MEMORY;
+    hm_read(backend, bytes, probabilities ? job.to->probabilities : job.to->states, size);
+    for (size_t row = 0; row < b->count; row++)
+        for (size_t unit = 0; unit < visible; unit++) {
+            const size_t cell = row / HM_LANE * stride + unit;
+            samples[row * visible + unit] =
+                probabilities ? (float)bytes[cell * HM_LANE + row % HM_LANE] / HM_BYTE_ONE
+                              : (float)(bytes[cell] >> row % HM_LANE & 1);
+        }
+    free(bytes);
+    return backend->status;
+}
+
+/* The key is all of a block's state, so after a time-out it simply starts again. */
+static hm_status sample_block(const hm_engine *engine, block *b, uint32_t replicas,
+                              bool probabilities, float *samples)
+{
+    const uint32_t rows = (uint32_t)hm_replica_rows((uint32_t)b->count, replicas);
+    for (;;) {
+        uint32_t events = 0;
+        hm_chains_create(engine->backend, &engine->rbm, rows, b->key, engine->base, &b->chains);
+        hm_status status = run_chains(engine, b, &events);
+        if (status == HM_OK && !(events & HM_TIMED_OUT))
+            status = read_samples(engine, b, probabilities, samples);
+        hm_chains_release(engine->backend, &b->chains);
+        if (status != HM_OK || !(events & HM_TIMED_OUT))
+            return status;
+    }
+}
+
+hm_status hm_engine_sample(hm_engine *engine, size_t count, bool probabilities, float *samples)
+{
+    const uint32_t replicas = engine->options.temperatures ? engine->options.temperatures : 1;
+    const size_t most = hm_block_lanes(&engine->rbm, replicas) * HM_LANE;
+    const uint64_t key = hm_stream_key(engine->options.seed, 0, HM_STREAM_SAMPLES);
+    for (block b = {.total = count}; b.first < count; b.first += most) {
+        b.count = count - b.first < most ? count - b.first : most;
+        b.key = hm_hash(key, engine->sampled);
+        HM_TRY(sample_block(engine, &b, replicas, probabilities,
+                            samples + b.first * engine->rbm.units[HM_VISIBLE]));
+        engine->sampled += b.count;
+    }
+    return HM_OK;
+}
