@@ -74,40 +74,46 @@ START_TEST(sums_match_a_calculation_by_hand)
     hm_backend_close(backend);
 }
 
-/* Kernels add in 16 bits wherever the weights let them. One square of 64 by 64 weights is at the
- * edge of what 64, 4, 2 or 1 terms allow, the others are small, and rows are sparse or full. */
-START_TEST(sums_are_exact_at_the_edges_of_16_bits)
+/* The weights are 1 step, but `edge` in one square of 64 by 64. Each row has `terms` bits in 64. */
+static size_t wrong_sums(hm_backend *backend, int edge, int terms)
 {
     enum { UNITS = 192, ROWS = 40 };
-    static const int sizes[] = {1023, 1024, 8191, 8192, 8193, 16383, 16384, 16385, HM_GRID_LIMIT};
-    static uint8_t bits[ROWS * UNITS];
-    hm_backend *backend = open_device(_i);
+    const size_t square[2] = {[HM_VISIBLE] = 2, [HM_HIDDEN] = 1};
     hm_model *model = random_model(UNITS, UNITS, 0);
-    float *weights = model->layers->weight;
-    for (int trial = 0; trial < 4 * COUNT(sizes); trial++) {
-        const int edge = trial % 2 ? sizes[trial / 4] : -sizes[trial / 4];
-        for (int i = 0; i < UNITS * UNITS; i++)
-            weights[i] =
-                (float)(i / UNITS / 64 == 1 && i % UNITS / 64 == 2 ? edge : 1) * HM_FIRST_STEP;
-        for (int i = 0; i < ROWS * UNITS; i++)
-            bits[i] = trial / 2 % 2 || (i % UNITS / 8 + i / UNITS) % 8 == 0;
-        hm_rbm rbm;
-        assert_ok(hm_rbm_create(backend, model->layers, false, &rbm));
-        const int64_t terms = trial / 2 % 2 ? 64 : 8; /* in each square */
-        for (int target = 0; target < 2; target++) {
-            int64_t *sums = activate(backend, &rbm, target, ROWS, bits);
-            size_t wrong = 0;
-            for (size_t i = 0; i < (size_t)ROWS * UNITS; i++) {
-                const bool large = i % UNITS / 64 == (target == HM_HIDDEN ? 1U : 2U);
-                wrong += sums[lane_index(&rbm, target, i / UNITS, i % UNITS)] !=
-                         terms * (2 + (large ? edge : 1));
-            }
-            ck_assert_msg(!wrong, "%zu sums of weights of %d steps are wrong", wrong, edge);
-            free(sums);
-        }
-        hm_rbm_release(backend, &rbm);
+    for (size_t i = 0; i < (size_t)UNITS * UNITS; i++) {
+        const bool large =
+            i / UNITS / 64 == square[HM_HIDDEN] && i % UNITS / 64 == square[HM_VISIBLE];
+        model->layers->weight[i] = (float)(large ? edge : 1) * HM_FIRST_STEP;
     }
+    uint8_t bits[ROWS * UNITS];
+    for (int i = 0; i < ROWS * UNITS; i++)
+        bits[i] = (i + i / UNITS) % 64 < terms;
+    hm_rbm rbm;
+    assert_ok(hm_rbm_create(backend, model->layers, false, &rbm));
+    size_t wrong = 0;
+    for (int target = 0; target < 2; target++) {
+        int64_t *sums = activate(backend, &rbm, target, ROWS, bits);
+        for (size_t i = 0; i < sizeof bits; i++) {
+            const int64_t column = 2 + (i % UNITS / 64 == square[target] ? edge : 1);
+            wrong += sums[lane_index(&rbm, target, i / UNITS, i % UNITS)] != terms * column;
+        }
+        free(sums);
+    }
+    hm_rbm_release(backend, &rbm);
     hm_model_free(model);
+    return wrong;
+}
+
+/* Kernels add in 16 bits wherever the weights let them. These are the limits for 64, 4, 2 and 1. */
+START_TEST(sums_are_exact_at_the_edges_of_16_bits)
+{
+    static const int sizes[] = {1023, 1024, 8191, 8192, 8193, 16383, 16384, 16385, HM_GRID_LIMIT};
+    hm_backend *backend = open_device(_i);
+    for (int i = 0; i < 2 * COUNT(sizes); i++) {
+        const int edge = i % 2 ? sizes[i / 2] : -sizes[i / 2];
+        ck_assert_msg(!wrong_sums(backend, edge, 8), "sparse rows, weights of %d steps", edge);
+        ck_assert_msg(!wrong_sums(backend, edge, 64), "full rows, weights of %d steps", edge);
+    }
     hm_backend_close(backend);
 }
 
