@@ -108,4 +108,4 @@ INLINE uint64_t collect_bits(const uint8_t *bytes, size_t bit)
 
 #include "kernels/all.h"
 
-const hm_isa hm_isa_avx2 = {"avx2", 2.5e11, KERNELS};
+const hm_isa hm_isa_avx2 = {"avx2", 2e11, KERNELS};

@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-/* Tables of 32 KB. Costs are in tenths of a cycle for a tile. */
+/* Tables of 32 KB. Costs are in tenths of a cycle for a tile, estimated from the ports. */
 enum { TABLE_VECTORS = 2 };
 enum { WEIGHT_LINE_COST = 35, BYTE_LINE_COST = 18, TABLE_COST = 7000, LOOKUP_COST = 280 };
 
@@ -86,4 +86,4 @@ INLINE uint64_t collect_bits(const uint8_t *bytes, size_t bit)
 
 #include "kernels/all.h"
 
-const hm_isa hm_isa_avx512 = {"avx512", 3e11, KERNELS};
+const hm_isa hm_isa_avx512 = {"avx512", 2e11, KERNELS};

@@ -59,7 +59,6 @@ static hm_split split_rows(cpu_backend *cpu, uint32_t rows, size_t chunk_rows, u
                             .chunk_rows = (uint32_t)chunk_rows,
                             .chunks = (uint32_t)hm_ceil_div(rows, chunk_rows),
                             .tiles = width / HM_TILE,
-                            .group_tiles = width / HM_TILE,
                             .first_stamp = cpu->stamps + 1};
     cpu->stamps += split.chunks;
     return split;
@@ -207,11 +206,8 @@ static void run_learning(hm_backend *backend, hm_learning_job job)
     /* Longer chunks pay once a tile of bytes has outgrown the first-level cache. */
     job.split = split_rows(cpu, rbm->units[HM_VISIBLE], rows > 256 ? HM_CHUNK : HM_TILE,
                            rbm->stride[HM_HIDDEN]);
-    /* A thread fetches its tiles' bytes from other cores and lists its chunks' states, so it does
-     * least with a share that is near to square. */
-    const double work = weight_count(rbm) * (rows / 2 + WEIGHT_WORK);
-    job.split.group_tiles = hm_ceil_div(job.split.tiles, (size_t)sqrt(threads_for(cpu, work)));
-    run(cpu, cpu->isa->learn_weights, &job, task_count(job.split), work);
+    run(cpu, cpu->isa->learn_weights, &job, task_count(job.split),
+        weight_count(rbm) * (rows / 2 + WEIGHT_WORK));
 }
 
 static void tally(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
@@ -265,9 +261,11 @@ double hm_cpu_seconds(const hm_isa *isa, uint32_t threads, hm_job job)
     const double weights = (double)job.visible * job.hidden;
     const double row_work = weights + (job.visible + job.hidden) * (CELL_WORK / 2.);
     const double helpers = fmax(1, fmin(threads, row_work * job.rows / THREAD_WORK));
+    const double operations = job.products / fmax(1, job.rows);
+    const double sharing = 2.5e-6 * (helpers - 1); /* seconds of fetching from other cores */
     /* An update passes over the weights once for about five products. */
-    const double passes = job.products / fmax(1, job.rows) / 5;
-    return (job.products * row_work + passes * weights * WEIGHT_WORK) / (isa->speed * helpers);
+    const double work = job.products * row_work + operations / 5 * weights * WEIGHT_WORK;
+    return work / (isa->speed * helpers) + operations * sharing;
 }
 
 hm_status hm_cpu_open(const hm_isa *isa, uint32_t threads, hm_backend **backend)

@@ -2,7 +2,7 @@
 #define VECTOR_BYTES 16
 #include "kernels/vector.h"
 
-/* Tables of 16 KB. Costs are in tenths of a cycle for a tile, with SSE2 on Zen 3. */
+/* Tables of 16 KB. Costs are estimates, in tenths of a cycle for a tile. */
 enum { TABLE_VECTORS = 4 };
 enum { WEIGHT_LINE_COST = 90, BYTE_LINE_COST = 50, TABLE_COST = 22000, LOOKUP_COST = 800 };
 
@@ -125,4 +125,4 @@ INLINE uint64_t collect_bits(const uint8_t *bytes, size_t bit)
 
 #include "kernels/all.h"
 
-const hm_isa hm_isa_portable = {"portable", 4e10, KERNELS};
+const hm_isa hm_isa_portable = {"portable", 2e10, KERNELS};

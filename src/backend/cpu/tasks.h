@@ -85,10 +85,9 @@ typedef struct {
     hm_selection selections[2];
 } hm_workspace;
 
-/* Tasks go through a group of tiles, then through the chunks, and then through the groups. So a
- * thread's run of tasks is a rectangle, and it prepares each chunk once. */
+/* Task i is tile i % tiles of chunk i / tiles, so a thread prepares each of its chunks once. */
 typedef struct {
-    uint32_t rows, chunk_rows, chunks, tiles, group_tiles;
+    uint32_t rows, chunk_rows, chunks, tiles;
     uint64_t first_stamp; /* no two chunks in a back end's life have the same */
 } hm_split;
 

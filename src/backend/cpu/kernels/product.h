@@ -31,15 +31,12 @@ typedef struct {
 
 INLINE part begin_part(hm_split split, uint32_t task, hm_workspace *workspace)
 {
-    const uint32_t first_tile = task / (split.chunks * split.group_tiles) * split.group_tiles;
-    const uint32_t tiles = smaller(split.group_tiles, split.tiles - first_tile);
-    const uint32_t in_group = task - first_tile * split.chunks;
-    const size_t chunk = in_group / tiles;
+    const size_t chunk = task / split.tiles;
     const size_t first = chunk * split.chunk_rows;
     const bool prepared = workspace->prepared == split.first_stamp + chunk;
     workspace->prepared = split.first_stamp + chunk;
-    return (part){first, smaller(split.chunk_rows, split.rows - first),
-                  first_tile + in_group % tiles, prepared};
+    return (part){first, smaller(split.chunk_rows, split.rows - first), task % split.tiles,
+                  prepared};
 }
 
 /* How many of a tile's units are not padding. */
