@@ -90,7 +90,8 @@ static hm_status measure(const hm_engine *engine, hm_layer *layer, const hm_data
     HM_TRY(check_range(layer));
     const hm_rows rows = {data, 0, data->rows, 1};
     HM_TRY(hm_mean_free_energy(engine->backend, &engine->rbm, rows, &result->free_energy));
-    HM_TRY(hm_pseudo_likelihood(layer, data, MOST_FACTORS, &result->pseudo_likelihood));
+    HM_TRY(hm_pseudo_likelihood(layer, data, MOST_FACTORS, &engine->options,
+                                &result->pseudo_likelihood));
 
     hm_estimate forward = {0};
     hm_estimate reverse = {0};

@@ -30,8 +30,8 @@ hm_status hm_binarise(hm_rows rows, uint64_t seed, hm_data **binary);
 
 /* The mean over the rows of the sum over the cells of log P(cell | the row's other cells). A cell
  * costs a factor for each hidden unit; beyond `most_factors`, each row gives an evenly spaced share
- * of its cells. */
+ * of its cells. It runs on the host, with the options' number of threads. */
 hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, double most_factors,
-                               double *mean);
+                               const hm_options *options, double *mean);
 
 #endif

@@ -4,6 +4,8 @@
  *     r = e^-(a + sum of w)  product of (p + q e^w)  if it is on,
  * where a and w are the unit's bias and weights. Then P(the unit's state | the rest) = 1 / (1 + r).
  * So a cell costs one pass of multiplications over the hidden units, and no logarithm. */
+#include "backend/cpu/pool.h"
+#include "backend/select.h"
 #include "base/elementary.h"
 #include "base/error.h"
 #include "data/data.h"
@@ -24,13 +26,21 @@ typedef struct {
 } wide;
 
 typedef struct {
+    double sum;
+    size_t cells;
+} block_total;
+
+typedef struct {
+    const hm_layer *layer;
+    const hm_data *data;
     size_t width;    /* hidden units, padded with factors of 1 */
     size_t run;      /* factors whose product cannot leave a double's range */
     size_t spacing;  /* of the cells that count */
     double *powers;  /* [visible][width]: e^w */
     wide *factors;   /* [visible][2]: the one before the product, by state */
-    double *chances; /* [BLOCK_ROWS][2][width]: q and p */
+    double *chances; /* [thread][BLOCK_ROWS][2][width]: q and p */
     float *weights;  /* [visible][width] */
+    block_total *totals;
 } tables;
 
 /* For a positive normal x. */
@@ -121,47 +131,69 @@ static wide times_layer(wide total, const tables *t, const double *plain, const 
 }
 
 /* A unit's powers stay in the cache for all rows of the block. */
-static double sum_block(const tables *t, const hm_layer *layer, const hm_data *data, size_t first,
-                        size_t *cells)
+static void sum_block(void *context, uint32_t block, uint32_t thread)
 {
+    const tables *t = context;
+    const hm_data *data = t->data;
+    const size_t first = (size_t)block * BLOCK_ROWS;
     const size_t count = data->rows - first < BLOCK_ROWS ? data->rows - first : BLOCK_ROWS;
+    double *chances = t->chances + t->width * 2 * BLOCK_ROWS * thread;
     for (size_t row = 0; row < count; row++)
-        tabulate_row(t, layer, hm_data_row(data, first + row), t->chances + 2 * row * t->width);
+        tabulate_row(t, t->layer, hm_data_row(data, first + row), chances + 2 * row * t->width);
+
     wide inverse = {1, 0}; /* of the product of the cells' probabilities */
+    size_t cells = 0;
     for (size_t v = 0; v < data->columns; v++)
         for (size_t row = t->spacing - 1 - (first + v) % t->spacing; row < count;
              row += t->spacing) {
             const size_t on = hm_level_at(hm_data_row(data, first + row), 1, v) != 0;
-            const double *chances = t->chances + 2 * row * t->width;
-            const wide r = times_layer(t->factors[2 * v + on], t, chances + on * t->width,
-                                       chances + !on * t->width, t->powers + v * t->width);
+            const wide r =
+                times_layer(t->factors[2 * v + on], t, chances + (2 * row + on) * t->width,
+                            chances + (2 * row + !on) * t->width, t->powers + v * t->width);
             inverse = times_one_plus(inverse, r);
-            ++*cells;
+            cells++;
         }
-    return -(hm_log64(inverse.mantissa) + (double)inverse.exponent * M_LN2);
+    t->totals[block] =
+        (block_total){-(hm_log64(inverse.mantissa) + (double)inverse.exponent * M_LN2), cells};
+}
+
+/* The blocks' totals are added in order, so the number of threads does not matter. */
+static hm_status sum_blocks(tables *t, uint32_t blocks, uint32_t threads, double *mean)
+{
+    hm_pool *pool = NULL;
+    HM_TRY(hm_pool_create(threads, &pool));
+    tabulate_weights(t, t->layer);
+    hm_pool_run(pool, threads, blocks, sum_block, t);
+    hm_pool_free(pool);
+    block_total all = {0};
+    for (uint32_t block = 0; block < blocks; block++) {
+        all.sum += t->totals[block].sum;
+        all.cells += t->totals[block].cells;
+    }
+    *mean = all.sum / (double)all.cells * t->data->columns;
+    return HM_OK;
 }
 
 hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, double most_factors,
-                               double *mean)
+                               const hm_options *options, double *mean)
 {
-    tables t = {.width = hm_round_up(layer->hidden, PRODUCTS)};
+    const uint32_t blocks = (uint32_t)hm_ceil_div(data->rows, BLOCK_ROWS);
+    const uint32_t threads = hm_thread_count(options) < blocks ? hm_thread_count(options) : blocks;
+    tables t = {.layer = layer, .data = data, .width = hm_round_up(layer->hidden, PRODUCTS)};
     t.spacing = (size_t)ceil((double)data->rows * layer->visible * (double)t.width / most_factors);
     t.weights = hm_allocate(layer->visible * t.width, sizeof *t.weights, "the weights");
     t.powers = hm_allocate(layer->visible * t.width, sizeof *t.powers, "the weights' powers");
     t.factors = hm_allocate(layer->visible, 2 * sizeof *t.factors, "the biases");
-    t.chances = hm_allocate(t.width * 2 * BLOCK_ROWS, sizeof *t.chances, "the probabilities");
-    const bool allocated = t.weights && t.powers && t.factors && t.chances;
-    if (allocated) {
-        tabulate_weights(&t, layer);
-        double sum = 0;
-        size_t cells = 0;
-        for (size_t first = 0; first < data->rows; first += BLOCK_ROWS)
-            sum += sum_block(&t, layer, data, first, &cells);
-        *mean = sum / (double)cells * data->columns;
-    }
+    t.chances =
+        hm_allocate(t.width * 2 * BLOCK_ROWS * threads, sizeof *t.chances, "the probabilities");
+    t.totals = hm_allocate(blocks, sizeof *t.totals, "the pseudo-likelihoods");
+    const hm_status status = t.weights && t.powers && t.factors && t.chances && t.totals
+                                 ? sum_blocks(&t, blocks, threads, mean)
+                                 : HM_ERROR_MEMORY;
     free(t.weights);
     free(t.powers);
     free(t.factors);
     free(t.chances);
-    return allocated ? HM_OK : HM_ERROR_MEMORY;
+    free(t.totals);
+    return status;
 }

@@ -5,18 +5,20 @@
 
 #include <stdlib.h>
 
-/* Each visible unit's mean input when the hidden units are fair coins. Unlike uniform noise, this
- * base is about as sparse as the model; unlike the visible biases, it favours neither of two modes
- * that mirror each other. */
+/* Half of each visible unit's mean input when the hidden units are fair coins. Like uniform noise,
+ * and unlike the visible biases, this favours neither of two modes that mirror each other. With
+ * models of digits, annealing from uniform noise ends too dense, and from the whole input too
+ * sparse. */
 static hm_status find_base(const hm_layer *layer, float **base)
 {
     *base = hm_allocate(layer->visible, sizeof **base, "the base biases");
     if (!*base)
         return HM_ERROR_MEMORY;
-    memcpy(*base, layer->visible_bias, layer->visible * sizeof **base);
+    for (size_t v = 0; v < layer->visible; v++)
+        (*base)[v] = layer->visible_bias[v] / 2;
     for (size_t h = 0; h < layer->hidden; h++)
         for (size_t v = 0; v < layer->visible; v++)
-            (*base)[v] += .5F * layer->weight[h * layer->visible + v];
+            (*base)[v] += layer->weight[h * layer->visible + v] / 4;
     return HM_OK;
 }
 

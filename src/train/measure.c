@@ -39,7 +39,7 @@ hm_status hm_trainer_pseudo_likelihood(hm_trainer *trainer, const hm_data *data,
     if (status == HM_OK)
         status = hm_trainer_model(trainer, &model);
     if (status == HM_OK)
-        status = hm_pseudo_likelihood(model->layers, binary, MOST_FACTORS, mean);
+        status = hm_pseudo_likelihood(model->layers, binary, MOST_FACTORS, &trainer->options, mean);
     hm_model_free(model);
     hm_data_free(binary);
     return status;

@@ -91,7 +91,7 @@ def clustered_rows():
 
 def test_ais_finds_the_log_z_of_20_hidden_units():
     rows = clustered_rows()
-    train(rows, "--hidden=20", "--updates=1500", "--batch=50", "-k3", *CPU)
+    train(rows, "--hidden=20", "--updates=1500", "--batch=50", "-k3", "--rate=0.02", *CPU)
     exact = log_z(read_model()[0])
     found = evaluate(rows, "--estimator=ais", "--ais-steps=4000")
     assert (found["method"], found["agree"]) == ("ais", True)
@@ -113,6 +113,12 @@ def test_too_few_steps_bring_a_warning_even_when_quiet():
     done = run("eval", MODEL, save(binary_rows(50, 40)), "--ais-steps=3", "--quiet", *CPU)
     assert re.search(r"warning: .*disagree.*--ais-steps", done.stderr)
     assert "by reverse AIS" in done.stdout
+
+
+def test_the_number_of_threads_changes_no_figure():
+    write_model(random_layer(200, 12))
+    results = [evaluate(binary_rows(300, 200), "--threads", threads) for threads in (1, 3)]
+    assert {**results[0], "seconds": 0} == {**results[1], "seconds": 0}
 
 
 def test_enumeration_has_a_limit():

@@ -107,3 +107,51 @@ def test_the_sample_learns_bars_and_stripes(harmonium, tmp_path):
     assert len(images) == 30
     # An untrained model gives them 30 / 65536.
     assert np.exp(log_likelihood(read_layer(tmp_path / "bars.safetensors"), images)).sum() > 0.9
+
+
+def last_json(*command, **more):
+    done = subprocess.run([*command, "--json"], check=True, stdout=subprocess.PIPE, **more)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def test_tempering_learns_mushrooms(harmonium, real_data, tmp_path):
+    """The target is about the best published for 23 hidden units."""
+    recipe = Path(__file__).parents[2] / "samples/mushrooms.sh"
+    files = [real_data / f"density/mushrooms.{part}.data.gz" for part in ("train", "test")]
+    environment = {**os.environ, "HARMONIUM": str(harmonium)}
+    found = last_json(recipe, *files, tmp_path / "model.safetensors", env=environment)
+    print(f"mushrooms: {found['log_likelihood']:.3f} nats, against -15.2")
+    assert found["method"] == "exact"
+    assert found["log_likelihood"] >= -15.2
+
+
+def test_ais_finds_the_published_likelihood(harmonium, real_data, tmp_path):
+    """Of Salakhutdinov and Murray (2008), with a tenth of the default steps to be quick."""
+    model = tmp_path / "published.safetensors"
+    last_json(harmonium, "import", real_data / "models/mnistvh_CD25.npz", "-o", model)
+    rows = real_data / "binarized_mnist/binarized_mnist_test.amat.gz"
+    found = last_json(harmonium, "eval", model, rows, "--ais-steps=2000", "--ais-runs=128")
+    assert found["free_energy"] == pytest.approx(-364.942, abs=0.02)  # the weights were rounded
+    assert found["log_z"] == pytest.approx(451.28, abs=1)
+    assert found["log_z"] < found["reverse_log_z"] < 451.28 + 3
+
+
+def test_default_samples_are_digits(harmonium, real_data, tmp_path):
+    """They resemble real digits as those do each other. With their pixels mixed up, they do not."""
+    recipe = "--hidden 200 --epochs 5 -k 1 --rate 0.02"
+    train(harmonium, real_data / "mnist/train-images-idx3-ubyte.gz", recipe, tmp_path)
+    rows = real_data / "binarized_mnist/binarized_mnist_test.amat.gz"
+    last_json(harmonium, "sample", tmp_path / "model.safetensors", "-o", tmp_path / "samples.npy")
+    samples = np.load(tmp_path / "samples.npy")
+    digits = np.loadtxt(rows, np.float32, max_rows=3000)
+
+    def likeness(images):
+        """The median overlap, from 0 to 1, with the nearest of the other digits."""
+        sizes = images.sum(1)[:, None] + digits[100:].sum(1)
+        return np.median((2 * images @ digits[100:].T / sizes).max(1))
+
+    mixed = np.random.default_rng(0).permuted(samples, axis=0)
+    found, real, noise = likeness(samples), likeness(digits[:100]), likeness(mixed)
+    print(f"likeness: samples {found:.2f}, digits {real:.2f}, noise {noise:.2f}")
+    assert found > (real + noise) / 2
+    assert samples.mean() == pytest.approx(digits.mean(), rel=0.2)

@@ -1,4 +1,5 @@
 /* The shared per-element arithmetic, against published values and double precision. */
+#include "base/elementary.h"
 #include "statistics.h"
 #include "suite.h"
 #include "update.h"
@@ -185,6 +186,28 @@ START_TEST(no_weight_beyond_the_grid_passes_for_one_on_it)
     ck_assert(!hm_on_grid(hm_round_scaled(INFINITY, 2048)));
 }
 
+START_TEST(the_hosts_functions_match_libm)
+{
+    double worst = 0;
+    for (int point = 0; point <= POINTS; point++) {
+        const double x = -700 + 1400. * point / POINTS;
+        const double softplus = fmax(x, 0) + log1p(exp(-fabs(x)));
+        worst = worse(worst, relative_error(hm_exp64(x), exp(x)));
+        worst = worse(worst, fabs(hm_log64(exp(x)) - log(exp(x))) / fmax(fabs(x), 1e-9));
+        worst = worse(worst, fabs(hm_softplus64(x) - softplus) / fmax(1, softplus));
+    }
+    ck_assert_double_lt(worst, 1e-15);
+}
+
+START_TEST(a_log_sum_takes_terms_beyond_a_doubles_range_in_any_order)
+{
+    const double terms[] = {-9000, 5000, 5000 + log(3), 4000, 5000 + log(2)};
+    hm_log_sum sum = {0};
+    for (size_t i = 0; i < sizeof terms / sizeof *terms; i++)
+        hm_log_sum_add(&sum, terms[i]);
+    ck_assert_double_eq_tol(hm_log_sum_value(sum), 5000 + log(6), 1e-11);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, xorshift128_yields_marsaglias_sequence);
@@ -194,6 +217,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, log_matches_double);
     tcase_add_test(tests, reciprocal_matches_double);
     tcase_add_test(tests, reciprocal_root_matches_double);
+    tcase_add_test(tests, the_hosts_functions_match_libm);
+    tcase_add_test(tests, a_log_sum_takes_terms_beyond_a_doubles_range_in_any_order);
     tcase_add_test(tests, sigmoid_matches_double);
     tcase_add_test(tests, softplus_matches_double_and_never_overflows);
     tcase_add_loop_test(tests, odds_match_double_however_the_input_is_split_between_sum_and_bias, 0,
