@@ -74,7 +74,7 @@ static hm_status check_units(probe *p)
         p->ranges[unit][0] = HM_BYTE_ONE;
     uint32_t dead = 0;
     uint32_t saturated = 0;
-    for (uint32_t i = 0; i < MOST_BATCHES && i < hm_batches_per_epoch(p->gathering.order); i++) {
+    for (uint32_t i = 0; i < MOST_BATCHES && i * BATCH < p->gathering.order.rows; i++) {
         const uint32_t rows = show_batch(p, i);
         HM_TRY(hm_read(p->backend, p->bytes, probabilities, probabilities.size));
         widen_ranges(p, rows);

@@ -90,6 +90,32 @@ def test_density_benchmarks(harmonium, real_data, tmp_path, name, known, margin)
     assert found >= known - margin
 
 
+@pytest.mark.parametrize(("name", "known"), [("nltcs", -6.04), ("dna", -97.65), ("adult", -20.0)])
+def test_the_defaults_do_as_well_as_that_recipe(harmonium, real_data, tmp_path, name, known):
+    layer = train(harmonium, real_data / f"density/{name}.train.data.gz", "--hidden 16", tmp_path)
+    rows = np.loadtxt(real_data / f"density/{name}.test.data.gz", delimiter=",")
+    found = log_likelihood(layer, rows).mean()
+    print(f"{name} by default: {found:.3f} nats, against {known}")
+    assert found >= known - 0.1
+
+
+def test_the_defaults_suit_a_wide_sparse_matrix(harmonium, tmp_path):
+    random = np.random.default_rng(0)
+    rows = random.random((1000, 20000), np.float32) < 0.001
+    np.save(tmp_path / "sparse.npy", rows)
+    weight, visible_bias, hidden_bias = train(harmonium, tmp_path / "sparse.npy", "", tmp_path)
+
+    features = 1 / (1 + np.exp(-(rows[:100] @ weight.T + hidden_bias)))
+    assert 0.05 < features.mean() < 0.95
+    assert np.median(features.std(axis=0)) > 0.03
+
+    hidden = random.random((10, len(hidden_bias))) < 0.5
+    for _ in range(30):
+        visible = hidden @ weight + visible_bias > random.logistic(size=(10, 20000))
+        hidden = visible @ weight.T + hidden_bias > random.logistic(size=hidden.shape)
+    assert 0.0005 < visible.mean() < 0.002
+
+
 def test_centred_mnist(harmonium, real_data, tmp_path):
     """The known value is from PyDeep's tutorial. Without centering, the recipe gives -147."""
     images = real_data / "mnist/train-images-idx3-ubyte.gz"
