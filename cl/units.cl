@@ -165,18 +165,16 @@ kernel GROUP_OF(GROUP) void update_weights(hm_learning l, global const int4 *pai
 
 /* The same by Adam, with an item to each weight. */
 kernel GROUP_OF(GROUP) void adapt_weights(hm_learning l, global const int *pairs,
-                                          global const hm_correction *corrections,
                                           global float *weights, global float *velocities,
                                           global float *squares, global uint *events)
 {
     const size_t at = get_global_id(0);
-    const size_t across = l.stride[HM_HIDDEN];
+    const hm_correction none = {0.F, 0.F};
     float weight = weights[at];
     float velocity = velocities[at];
     float square = squares[at];
-    const float gradient = hm_weight_gradient(
-        l.step, pairs[at], pairs[l.stride[HM_VISIBLE] * across + at], corrections[at / across],
-        corrections[l.stride[HM_VISIBLE] + at % across], weight);
+    const float gradient =
+        hm_weight_gradient(l.step, pairs[at], pairs[get_global_size(0) + at], none, none, weight);
     weight += hm_adam(l.step, gradient, &velocity, &square);
     weights[at] = weight;
     velocities[at] = velocity;

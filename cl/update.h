@@ -19,7 +19,7 @@ typedef struct {
     uint32_t rows[2];     /* by phase */
     float per_row[2];     /* 1 / rows */
     float sparsity, pull; /* the hidden units' target, and the rate at which their biases seek it */
-    uint32_t adam;        /* then `rate` includes the correction for its means' start at 0 */
+    uint32_t adam;        /* never with centering; `rate` corrects for its means' start at 0 */
 } hm_step;
 
 /* One unit's statistics, by phase. Its value x is a bit if it is visible and a probability byte if

@@ -302,6 +302,10 @@ static const char *overruled(const option *row, const hm_options *options)
     if (row->offset == offsetof(hm_options, chains) && options->method == HM_METHOD_CD)
         return "--method cd starts one chain from each row of the batch; leave out --chains, or "
                "use --method pcd";
+    if (row->offset == offsetof(hm_options, centering) && options->centering &&
+        options->optimizer == HM_OPTIMIZER_ADAM)
+        return "centering needs the biases' steps to balance the weights', and --optimizer adam "
+               "scales each on its own; leave out --centering, or use --optimizer sgd";
     return NULL;
 }
 

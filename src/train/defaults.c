@@ -16,7 +16,7 @@ enum {
     TEMPERATURES = 10,
 };
 
-static const double HIGHEST_RATE = .1;
+static const double HIGHEST_RATE = .05;
 static const double ADAM_SHARE = .1; /* of the rate of plain steps */
 
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
@@ -38,6 +38,8 @@ hm_options hm_plan_training(const hm_data *data, const hm_options *given)
         options.sparsity_rate = 1;
     if (!options.k && options.method == HM_METHOD_PT)
         options.k = 1;
+    if (options.optimizer == HM_OPTIMIZER_ADAM)
+        options.centering = false;
     if (!options.k)
         options.k = clamp(SWEPT_WEIGHTS / data->columns / options.hidden, 1, MOST_SWEEPS);
 

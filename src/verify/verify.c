@@ -145,7 +145,7 @@ static hm_status run_shapes(verification *v)
         {70, filling, 300, 300, 0, 1, 1, CENTRED, 3},
         {130, 70, 9, 9, many, 3, 1, PLAIN, 2},
         {70000, 3, 5, 4, 0, 1, 1, CENTRED, 3},
-        {70, 67, 23, 13, 13, 1, 1, CENTRED | SPARSE | ADAM, 6},
+        {70, 67, 23, 13, 13, 1, 1, SPARSE | ADAM, 6},
         {70, 21, 23, 13, 11, 2, 1, CENTRED | TEMPERED, 6},
     };
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)

@@ -26,7 +26,7 @@ def test_the_length_is_200_epochs_within_bounds(rows, batch, updates):
 
 @pytest.mark.parametrize(
     ("columns", "optimizer", "rate"),
-    [(12, "sgd", "0.1"), (240, "sgd", "0.017"), (9000, "sgd", "0.00044"), (240, "adam", "0.0017")],
+    [(12, "sgd", "0.05"), (240, "sgd", "0.017"), (9000, "sgd", "0.00044"), (240, "adam", "0.0017")],
 )
 def test_the_rate_follows_the_total_variance(columns, optimizer, rate):
     assert chosen(half_on(4, columns), "--updates=1", "--optimizer", optimizer)["rate"] == rate

@@ -43,7 +43,7 @@ def test_the_file_holds_the_tensors_and_the_options():
         "k": "5",
         "chains": "16",
         "optimizer": "sgd",
-        "rate": "0.1",
+        "rate": "0.05",
         "schedule": "linear",
         "momentum": "0.9",
         "decay": "0.0001",
@@ -99,6 +99,13 @@ def test_hidden_units_come_near_the_sparsity_target(optimizer):
     data = binary_rows(200)
     train(data, "--updates=300", "--sparsity=0.1", "--optimizer", optimizer)
     assert hidden_probabilities(read_model()[0], data).mean(0) == pytest.approx(0.1, abs=0.01)
+
+
+def test_adam_goes_without_centering():
+    train(binary_rows(), "--optimizer=adam", "--updates=1")
+    assert read_model()[1]["centering"] == "false"
+    done = run("train", "data.npy", "-o", MODEL, "--centering", "--optimizer=adam", status=2)
+    assert "leave out --centering" in done.stderr
 
 
 def test_a_sparsity_rate_needs_a_target():

@@ -212,8 +212,7 @@ void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
     const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, NULL, step, statistics, HM_UPDATE);
     if (step.adam)
         HM_LAUNCH(cl, hm_cl_unit_kernel(cl, "adapt_weights"), 4 * weight_groups(cl, rbm), cl->group,
-                  HM_VALUE(learning.shape), HM_BUFFER(statistics->pairs),
-                  HM_BUFFER(learning.corrections), HM_BUFFER(rbm->weights),
+                  HM_VALUE(learning.shape), HM_BUFFER(statistics->pairs), HM_BUFFER(rbm->weights),
                   HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->squares), HM_BUFFER(cl->events));
     else
         HM_LAUNCH(cl, hm_cl_unit_kernel(cl, "update_weights"), weight_groups(cl, rbm), cl->group,

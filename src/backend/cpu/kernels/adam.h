@@ -42,25 +42,16 @@ static void adapt_part(const hm_learning_job *job, part own, size_t first)
     const size_t gap = rbm->stride[HM_HIDDEN] / WIDTH;
     const ints *positive = job->statistics->pairs.handle;
     const ints *negative = positive + rbm->stride[HM_VISIBLE] * gap;
-    const floats *offsets = (const floats *)(job->offsets[HM_HIDDEN] + own.tile * HM_TILE);
-    const floats *gradients = (const floats *)(job->gradients[HM_HIDDEN] + own.tile * HM_TILE);
     floats *weights = rbm->weights.handle;
     floats *velocities = rbm->velocities.handle;
     floats *squares = rbm->squares.handle;
-    for (size_t row = 0; row < own.rows; row++) {
-        const floats own_offset = all(job->offsets[HM_VISIBLE][own.first_row + row]);
-        const floats own_gradient = all(job->gradients[HM_VISIBLE][own.first_row + row]);
+    for (size_t row = 0; row < own.rows; row++)
         UNROLLED (v, HM_TILE / WIDTH) {
             const size_t at = first / WIDTH + row * gap + v;
-            floats gradient = pair_contrast(step, positive[at], negative[at]);
-            if (step.centering) {
-                gradient = fused(-own_offset, gradients[v], gradient);
-                gradient = fused(-own_gradient, offsets[v], gradient);
-            }
-            gradient = fused(all(-step.decay), weights[at], gradient);
+            const floats gradient = fused(all(-step.decay), weights[at],
+                                          pair_contrast(step, positive[at], negative[at]));
             weights[at] += adam(step, gradient, &velocities[at], &squares[at]);
         }
-    }
 }
 
 #endif
