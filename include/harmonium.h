@@ -185,6 +185,17 @@ HM_API hm_status hm_trainer_diagnose(hm_trainer *trainer, hm_note_callback *warn
 HM_API const hm_options *hm_trainer_options(const hm_trainer *trainer);
 /* A copy of the model so far. */
 HM_API hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model);
+/* Saves a checkpoint: all that the training needs to go on, in a file that also loads as a model.
+ * That is `model`, such as the best one so far, or the current one if it is NULL. `memo` is UTF-8
+ * text of the caller's own, or NULL. */
+HM_API hm_status hm_trainer_save(hm_trainer *trainer, const hm_model *model, const char *memo,
+                                 const char *path);
+/* As hm_trainer_create, but goes on from a checkpoint, on any device, to the same result as an
+ * unbroken run. `data` must be the same, and training options, if set, must be the checkpoint's. */
+HM_API hm_status hm_trainer_resume(const char *path, const hm_data *data, const hm_options *options,
+                                   hm_trainer **trainer);
+/* The memo of the checkpoint that it resumed from, or "". The trainer owns it. */
+HM_API const char *hm_trainer_memo(const hm_trainer *trainer);
 /* Names of the device and the kernel family in use. The trainer owns them. */
 HM_API const char *hm_trainer_device(const hm_trainer *trainer);
 HM_API const char *hm_trainer_kernel(const hm_trainer *trainer);

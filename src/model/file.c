@@ -1,7 +1,7 @@
 /* The model file: which tensors and metadata it holds. docs/model-file.md describes it. */
+#include "model/file.h"
+
 #include "base/error.h"
-#include "model/model.h"
-#include "model/safetensors.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -21,20 +21,21 @@ enum { WEIGHT, HIDDEN_BIAS, VISIBLE_BIAS, LAYER_TENSORS };
 static void describe_layer(const hm_layer *layer, size_t index, hm_tensor tensors[LAYER_TENSORS])
 {
     static const char *const names[LAYER_TENSORS] = {"weight", "hidden_bias", "visible_bias"};
-    tensors[WEIGHT] = (hm_tensor){"", 2, {layer->hidden, layer->visible}, layer->weight};
-    tensors[HIDDEN_BIAS] = (hm_tensor){"", 1, {layer->hidden, 1}, layer->hidden_bias};
-    tensors[VISIBLE_BIAS] = (hm_tensor){"", 1, {layer->visible, 1}, layer->visible_bias};
+    tensors[WEIGHT] = (hm_tensor){"", 2, {layer->hidden, layer->visible}, layer->weight, HM_F32};
+    tensors[HIDDEN_BIAS] = (hm_tensor){"", 1, {layer->hidden, 1}, layer->hidden_bias, HM_F32};
+    tensors[VISIBLE_BIAS] = (hm_tensor){"", 1, {layer->visible, 1}, layer->visible_bias, HM_F32};
     for (size_t i = 0; i < LAYER_TENSORS; i++)
         snprintf(tensors[i].name, sizeof tensors[i].name, "layers.%zu.%s", index, names[i]);
 }
 
 static hm_status check_finite(const char *path, const hm_tensor *tensor)
 {
+    const float *values = tensor->values;
     for (size_t i = 0; i < hm_tensor_size(tensor); i++)
-        if (!isfinite(tensor->values[i]))
+        if (!isfinite(values[i]))
             return HM_FAIL(HM_ERROR_INPUT,
                            "%s: element %zu of %s is %s; train the model again, at a lower rate",
-                           path, i, tensor->name, isnan(tensor->values[i]) ? "NaN" : "infinite");
+                           path, i, tensor->name, isnan(values[i]) ? "NaN" : "infinite");
     return HM_OK;
 }
 
@@ -55,7 +56,8 @@ static hm_status fill_metadata(const hm_options *options, json_t *metadata)
     return failures ? HM_FAIL(HM_ERROR_MEMORY, "out of memory for the model's metadata") : HM_OK;
 }
 
-static hm_status save(const hm_model *model, const char *path, json_t *metadata, hm_tensor *tensors)
+static hm_status save(const hm_model *model, const char *path, hm_additions additions,
+                      json_t *metadata, hm_tensor *tensors)
 {
     const size_t count = model->layer_count * LAYER_TENSORS;
     for (size_t i = 0; i < model->layer_count; i++)
@@ -64,20 +66,29 @@ static hm_status save(const hm_model *model, const char *path, json_t *metadata,
     for (size_t i = 0; i < count; i++)
         HM_TRY(check_finite(path, &tensors[i]));
     HM_TRY(fill_metadata(&model->options, metadata));
-    return hm_safetensors_write(path, metadata, tensors, count);
+    if (additions.metadata && json_object_update(metadata, additions.metadata) != 0)
+        return HM_FAIL(HM_ERROR_MEMORY, "out of memory for the checkpoint's metadata");
+    for (size_t i = 0; i < additions.count; i++)
+        tensors[count + i] = additions.tensors[i];
+    return hm_safetensors_write(path, metadata, tensors, count + additions.count);
+}
+
+hm_status hm_model_write(const hm_model *model, const char *path, hm_additions additions)
+{
+    hm_tensor *tensors = hm_allocate(model->layer_count * LAYER_TENSORS + additions.count,
+                                     sizeof *tensors, "a model");
+    if (!tensors)
+        return HM_ERROR_MEMORY;
+    json_t *metadata = json_object();
+    const hm_status status = save(model, path, additions, metadata, tensors);
+    json_decref(metadata);
+    free(tensors);
+    return status;
 }
 
 hm_status hm_model_save(const hm_model *model, const char *path)
 {
-    hm_tensor *tensors =
-        hm_allocate(model->layer_count * LAYER_TENSORS, sizeof *tensors, "a model");
-    if (!tensors)
-        return HM_ERROR_MEMORY;
-    json_t *metadata = json_object();
-    const hm_status status = save(model, path, metadata, tensors);
-    json_decref(metadata);
-    free(tensors);
-    return status;
+    return hm_model_write(model, path, (hm_additions){0});
 }
 
 /* ---- Loading ---- */
@@ -99,8 +110,9 @@ static hm_status check_version(const hm_safetensors *file)
 }
 
 /* Keys that name no remembered option belong to other tools. */
-static hm_status read_options(const hm_safetensors *file, hm_options *options)
+hm_status hm_model_read_options(const hm_safetensors *file, hm_options *options)
 {
+    HM_TRY(check_version(file));
     *options = hm_default_options();
     const char *source = json_string_value(json_object_get(file->metadata, SCALE_SOURCE_KEY));
     options->idx_scale = source && strcmp(source, IDX) == 0;
@@ -167,7 +179,8 @@ static hm_status check_layers(const hm_safetensors *file, size_t *count)
                            "units; the two must be equal",
                            file->path, *count, layer.visible, below);
     }
-    if (file->tensor_count != *count * LAYER_TENSORS)
+    if (file->tensor_count - hm_safetensors_count(file, HM_TRAINING_PREFIX) !=
+        *count * LAYER_TENSORS)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s holds %zu tensors, and only %zu belong to layers numbered from 0; "
                        "remove or rename the others",
@@ -195,8 +208,7 @@ static hm_status load(const hm_safetensors *file, hm_model **model)
 {
     hm_options options;
     size_t layer_count = 0;
-    HM_TRY(check_version(file));
-    HM_TRY(read_options(file, &options));
+    HM_TRY(hm_model_read_options(file, &options));
     HM_TRY(check_layers(file, &layer_count));
     HM_TRY(read_layer(file, 0, model));
     for (size_t i = 1; i < layer_count; i++)

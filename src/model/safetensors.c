@@ -16,6 +16,8 @@ enum { MAX_HEADER_BYTES = 16 << 20, ALIGNMENT = 8 };
 #define METADATA "__metadata__"
 #define REMEDY "; copy or train the model again"
 
+static const char *const DTYPES[] = {[HM_F32] = "F32", [HM_U32] = "U32", [HM_U8] = "U8"};
+
 /* ---- Writing ---- */
 
 /* NULL if memory runs out. Jansson keeps keys in order, so equal models get equal headers. */
@@ -25,11 +27,11 @@ static char *header_text(json_t *metadata, const hm_tensor *tensors, size_t coun
     json_int_t begin = 0;
     int failures = 0;
     for (const hm_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
-        const json_int_t end = begin + (json_int_t)(hm_tensor_size(tensor) * sizeof(float));
+        const json_int_t end = begin + (json_int_t)hm_tensor_bytes(tensor);
         json_t *shape = json_pack(tensor->rank == 1 ? "[I]" : "[II]", (json_int_t)tensor->shape[0],
                                   (json_int_t)tensor->shape[1]);
-        json_t *entry =
-            json_pack("{ss so s[II]}", "dtype", "F32", "shape", shape, "data_offsets", begin, end);
+        json_t *entry = json_pack("{ss so s[II]}", "dtype", DTYPES[tensor->dtype], "shape", shape,
+                                  "data_offsets", begin, end);
         failures += json_object_set_new(header, tensor->name, entry) != 0;
         begin = end;
     }
@@ -48,7 +50,7 @@ static hm_status write_contents(hm_output *output, const char *header, const hm_
     HM_TRY(hm_output_write(output, header, strlen(header)));
     HM_TRY(hm_output_write(output, "       ", padding));
     for (const hm_tensor *tensor = tensors; tensor < tensors + count; tensor++)
-        HM_TRY(hm_output_write(output, tensor->values, hm_tensor_size(tensor) * sizeof(float)));
+        HM_TRY(hm_output_write(output, tensor->values, hm_tensor_bytes(tensor)));
     return hm_output_commit(output);
 }
 
@@ -197,6 +199,15 @@ hm_status hm_safetensors_open(const char *path, hm_safetensors *file)
     return status;
 }
 
+size_t hm_safetensors_count(const hm_safetensors *file, const char *prefix)
+{
+    size_t count = 0;
+    for (void *key = json_object_iter(file->header); key;
+         key = json_object_iter_next(file->header, key))
+        count += strncmp(json_object_iter_key(key), prefix, strlen(prefix)) == 0;
+    return count;
+}
+
 bool hm_safetensors_has(const hm_safetensors *file, const char *name)
 {
     return json_object_get(file->header, name) != NULL;
@@ -210,9 +221,10 @@ hm_status hm_safetensors_shape(const hm_safetensors *file, hm_tensor *tensor)
         return HM_FAIL(HM_ERROR_INPUT, "%s has no tensor %s" REMEDY, file->path, name);
 
     const char *dtype = "none";
-    if (json_unpack(entry, "{ss}", "dtype", &dtype) != 0 || strcmp(dtype, "F32") != 0)
-        return HM_FAIL(HM_ERROR_INPUT, "%s: %s has dtype %s; save it as float32 (F32)", file->path,
-                       name, dtype);
+    if (json_unpack(entry, "{ss}", "dtype", &dtype) != 0 ||
+        strcmp(dtype, DTYPES[tensor->dtype]) != 0)
+        return HM_FAIL(HM_ERROR_INPUT, "%s: %s has dtype %s; save it as %s", file->path, name,
+                       dtype, tensor->dtype == HM_F32 ? "float32 (F32)" : DTYPES[tensor->dtype]);
 
     json_int_t rows = 0;
     json_int_t columns = 1;
@@ -225,7 +237,8 @@ hm_status hm_safetensors_shape(const hm_safetensors *file, hm_tensor *tensor)
     json_int_t bytes = 0;
     HM_TRY(find_extent(file, name, &place));
     if (__builtin_mul_overflow(rows, columns, &bytes) ||
-        __builtin_mul_overflow(bytes, sizeof(float), &bytes) || bytes != place.end - place.begin)
+        __builtin_mul_overflow(bytes, hm_dtype_size(tensor->dtype), &bytes) ||
+        bytes != place.end - place.begin)
         return HM_FAIL(HM_ERROR_INPUT, "%s: the shape of %s does not match its %lld bytes" REMEDY,
                        file->path, name, (long long)(place.end - place.begin));
     tensor->shape[0] = (uint64_t)rows;
@@ -238,7 +251,7 @@ hm_status hm_safetensors_read(const hm_safetensors *file, const hm_tensor *tenso
     extent place;
     HM_TRY(find_extent(file, tensor->name, &place));
     return read_at(file, file->data_start + (uint64_t)place.begin, tensor->values,
-                   hm_tensor_size(tensor) * sizeof(float));
+                   hm_tensor_bytes(tensor));
 }
 
 void hm_safetensors_close(hm_safetensors *file)

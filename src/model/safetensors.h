@@ -1,4 +1,4 @@
-/* The safetensors container, for float32 vectors and matrices:
+/* The safetensors container, for vectors and matrices:
  *
  *     8 bytes    the header's length, little-endian
  *     header     JSON: each tensor's dtype, shape and data_offsets, and strings in __metadata__
@@ -11,11 +11,14 @@
 #include <jansson.h>
 #include <stdio.h>
 
+typedef enum { HM_F32, HM_U32, HM_U8 } hm_dtype;
+
 typedef struct {
     char name[48];
     size_t rank;       /* 1 or 2 */
     uint64_t shape[2]; /* a vector's is {length, 1} */
-    float *values;     /* not owned */
+    void *values;      /* not owned */
+    hm_dtype dtype;
 } hm_tensor;
 
 /* Lays the tensors out in the order given. `metadata` is an object of strings. */
@@ -34,8 +37,11 @@ typedef struct {
 /* Reads the header, and checks that its tensors fill the rest of the file exactly. `path` must
  * outlive the file, which is to be closed even after a failure. */
 hm_status hm_safetensors_open(const char *path, hm_safetensors *file);
+/* How many tensors have a name that starts with `prefix`. */
+size_t hm_safetensors_count(const hm_safetensors *file, const char *prefix);
 bool hm_safetensors_has(const hm_safetensors *file, const char *name);
-/* Given a tensor's name and rank, fills in its shape, which the bytes in the file bear out. */
+/* Given a tensor's name, rank and dtype, fills in its shape, which the bytes in the file bear out.
+ */
 hm_status hm_safetensors_shape(const hm_safetensors *file, hm_tensor *tensor);
 /* Reads the values of a tensor whose shape is known. */
 hm_status hm_safetensors_read(const hm_safetensors *file, const hm_tensor *tensor);
@@ -44,6 +50,16 @@ void hm_safetensors_close(hm_safetensors *file);
 static inline size_t hm_tensor_size(const hm_tensor *tensor)
 {
     return tensor->shape[0] * tensor->shape[1];
+}
+
+static inline size_t hm_dtype_size(hm_dtype dtype)
+{
+    return dtype == HM_U8 ? 1 : 4;
+}
+
+static inline size_t hm_tensor_bytes(const hm_tensor *tensor)
+{
+    return hm_tensor_size(tensor) * hm_dtype_size(tensor->dtype);
 }
 
 #endif

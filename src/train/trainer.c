@@ -22,15 +22,15 @@ void hm_trainer_state(const hm_trainer *trainer, hm_named_buffer state[HM_STATE_
     const hm_rbm *rbm = &trainer->rbm;
     const hm_run *run = &trainer->run;
     const hm_named_buffer buffers[HM_STATE_BUFFERS] = {
-        {"data hidden generators", run->data_hidden.generators},
-        {"chain visible generators", run->chain[HM_VISIBLE].generators},
-        {"chain hidden generators", run->chain[HM_HIDDEN].generators},
-        {"chain hidden states", run->chain[HM_HIDDEN].states},
-        {"visible biases", rbm->sides[HM_VISIBLE]},
-        {"hidden biases", rbm->sides[HM_HIDDEN]},
-        {"velocities", rbm->velocities},
-        {"squared gradients", rbm->squares},
-        {"weights", rbm->weights},
+        {"data hidden generators", run->data_hidden.generators, HM_GENERATORS, HM_HIDDEN},
+        {"chain visible generators", run->chain[HM_VISIBLE].generators, HM_GENERATORS, HM_VISIBLE},
+        {"chain hidden generators", run->chain[HM_HIDDEN].generators, HM_GENERATORS, HM_HIDDEN},
+        {"chain hidden states", run->chain[HM_HIDDEN].states, HM_STATES, HM_HIDDEN},
+        {"visible biases", rbm->sides[HM_VISIBLE], HM_PARAMETERS, HM_VISIBLE},
+        {"hidden biases", rbm->sides[HM_HIDDEN], HM_PARAMETERS, HM_HIDDEN},
+        {"velocities", rbm->velocities, HM_WEIGHTS, HM_HIDDEN},
+        {"squared gradients", rbm->squares, HM_WEIGHTS, HM_HIDDEN},
+        {"weights", rbm->weights, HM_WEIGHTS, HM_HIDDEN},
     };
     memcpy(state, buffers, sizeof buffers);
 }
@@ -119,8 +119,10 @@ static hm_status create_replicas(hm_trainer *trainer, const hm_data *data)
 hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_data *data,
                           const hm_options *options)
 {
-    *trainer = (hm_trainer){
-        .backend = backend, .options = hm_plan_training(data, options), .run_length = 1};
+    *trainer = (hm_trainer){.backend = backend,
+                            .data = data,
+                            .options = hm_plan_training(data, options),
+                            .run_length = 1};
     if (isnan(options->sparsity) && !isnan(options->sparsity_rate))
         return HM_FAIL(HM_ERROR_USAGE, "--sparsity-rate needs a target; give --sparsity too");
     HM_TRY(hm_choose_rate(data, &trainer->options));
@@ -156,7 +158,7 @@ void hm_trainer_release(hm_trainer *trainer)
     hm_buffer_release(backend, &trainer->gathering.states);
     hm_rbm_release(backend, &trainer->rbm);
     free(trainer->steps);
-    trainer->steps = NULL;
+    free(trainer->memo);
 }
 
 static hm_job training_job(const hm_data *data, const hm_options *given)

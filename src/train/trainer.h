@@ -4,10 +4,11 @@
 
 #include "backend/rbm.h"
 
-enum { HM_STATE_BUFFERS = 9 };
+enum { HM_STATE_BUFFERS = 9, HM_FINGERPRINT_SIZE = 96 };
 
 struct hm_trainer {
     hm_backend *backend;
+    const hm_data *data;
     hm_options options; /* derived values filled in */
     hm_rbm rbm;
     hm_gathering gathering;
@@ -19,11 +20,16 @@ struct hm_trainer {
     uint32_t capacity;   /* the most updates in a run */
     uint32_t run_length; /* follows the device's speed */
     hm_buffer snapshot[HM_STATE_BUFFERS];
+
+    char fingerprint[HM_FINGERPRINT_SIZE]; /* of the data, once a checkpoint has needed it */
+    char *memo;                            /* of the checkpoint that it resumed from */
 };
 
 typedef struct {
-    const char *name;
+    const char *name; /* checkpoints use it too, so it never changes */
     hm_buffer buffer;
+    enum { HM_STATES, HM_GENERATORS, HM_PARAMETERS, HM_WEIGHTS } kind;
+    int side; /* whose units its rows hold */
 } hm_named_buffer;
 
 /* As hm_trainer_create, on a back end that stays the caller's: hm_trainer_release must follow,

@@ -76,23 +76,19 @@ static void activate(trial_run *run, const char *stage, int target, uint32_t row
 static void witness_state(trial_run *run, const char *stage)
 {
     const hm_rbm *rbm = &run->trainer.rbm;
-    const hm_layout weights = {4, true, {SIDES[0], SIDES[1]}, {rbm->stride[HM_HIDDEN]}};
-    const hm_layout layouts[HM_STATE_BUFFERS] = {
-        generators(rbm, HM_HIDDEN),
-        generators(rbm, HM_VISIBLE),
-        generators(rbm, HM_HIDDEN),
-        states(rbm, HM_HIDDEN),
-        {4, true, {"row", SIDES[HM_VISIBLE]}, {rbm->stride[HM_VISIBLE]}},
-        {4, true, {"row", SIDES[HM_HIDDEN]}, {rbm->stride[HM_HIDDEN]}},
-        weights,
-        weights,
-        weights,
-    };
     hm_named_buffer state[HM_STATE_BUFFERS];
     hm_trainer_state(&run->trainer, state);
-    for (int i = 0; i < HM_STATE_BUFFERS; i++)
+    for (int i = 0; i < HM_STATE_BUFFERS; i++) {
+        const int side = state[i].side;
+        const hm_layout layouts[] = {
+            [HM_STATES] = states(rbm, side),
+            [HM_GENERATORS] = generators(rbm, side),
+            [HM_PARAMETERS] = {4, true, {"row", SIDES[side]}, {rbm->stride[side]}},
+            [HM_WEIGHTS] = {4, true, {SIDES[HM_VISIBLE], SIDES[side]}, {rbm->stride[side]}},
+        };
         if (state[i].buffer.size)
-            witness(run, stage, state[i].name, state[i].buffer, layouts[i]);
+            witness(run, stage, state[i].name, state[i].buffer, layouts[state[i].kind]);
+    }
 }
 
 static hm_status first_update(trial_run *run)
