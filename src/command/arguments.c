@@ -12,6 +12,10 @@ const hm_option_info flag_table[FLAG_COUNT] = {
     [FLAG_KEEP_BEST] = {"keep-best", .help = "save the model that did best on those, not the last"},
     [FLAG_LOG] = {"log", "FILE", .help = "write the learning curves, as .csv or .jsonl"},
     [FLAG_SAMPLES] = {"n", "N", "100", .help = "how many samples"},
+    [FLAG_CHECKPOINT] = {"checkpoint", "FILE",
+                         .help = "save all that --resume needs, every minute"},
+    [FLAG_CHECKPOINT_EVERY] = {"checkpoint-every", "UPDATES", .help = "save it this often instead"},
+    [FLAG_RESUME] = {"resume", "FILE", .help = "go on from a checkpoint, and keep it up to date"},
     [FLAG_SHAPE] = {"shape", "HxW", .help = "height and width of images that are not square"},
     [FLAG_WEIGHT] = {"weight", "NAME", .help = "the array of weights"},
     [FLAG_VISIBLE_BIAS] = {"visible-bias", "NAME", .help = "the array of visible biases"},
@@ -151,7 +155,7 @@ static hm_status check_operands(const verb *action, const invocation *call)
 
 hm_status parse_arguments(const verb *action, int argc, char **argv, invocation *call)
 {
-    *call = (invocation){.operands = calloc((size_t)argc, sizeof *call->operands)};
+    *call = (invocation){.words = argv, .operands = calloc((size_t)argc, sizeof *call->operands)};
     if (!call->operands)
         return OUT_OF_MEMORY();
     TRY(hm_options_create(&call->options));

@@ -8,6 +8,9 @@
 typedef enum {
     FLAG_OUTPUT,
     FLAG_VALID,
+    FLAG_CHECKPOINT,
+    FLAG_CHECKPOINT_EVERY,
+    FLAG_RESUME,
     FLAG_KEEP_BEST,
     FLAG_LOG,
     FLAG_SAMPLES,
@@ -27,6 +30,7 @@ typedef enum {
 extern const hm_option_info flag_table[FLAG_COUNT];
 
 typedef struct {
+    char *const *words; /* as typed, from the verb on, up to a NULL */
     const char **operands;
     size_t operand_count;
     const char *flags[FLAG_COUNT]; /* NULL if not given; "true" for a switch */

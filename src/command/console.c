@@ -132,7 +132,8 @@ static void draw_progress(progress *work, double share, uint64_t done)
         return;
     work->shown = now;
     char left[32];
-    format_duration((now - work->start) * (1 - share) / share, left, sizeof left);
+    const double gained = share - (work->first ? (double)work->first / (double)work->total : 0);
+    format_duration((now - work->start) * (1 - share) / gained, left, sizeof left);
     char count[80] = "";
     if (work->unit)
         snprintf(count, sizeof count, "%s %" PRIu64 " of %" PRIu64 ", ", work->unit, done,

@@ -36,6 +36,7 @@ double seconds_now(void);
 typedef struct {
     const char *unit; /* "update", "row"; NULL to show only the share */
     uint64_t total;
+    uint64_t first;      /* how many were done before `start` */
     double start, shown; /* when the work began, and when a line last appeared */
 } progress;
 

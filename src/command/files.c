@@ -91,6 +91,7 @@ enum { HELD_COUNT = sizeof held_signals / sizeof *held_signals };
 
 static struct sigaction earlier_actions[HELD_COUNT];
 static bool holding;
+static int open_holds;
 static volatile sig_atomic_t caught_signal;
 
 static void catch_signal(int number)
@@ -100,8 +101,11 @@ static void catch_signal(int number)
 
 void hold_signals(const char *output)
 {
+    if (open_holds++)
+        return;
     holding = !is_stream(output);
-    const struct sigaction catching = {.sa_handler = catch_signal, .sa_flags = SA_RESTART};
+    const struct sigaction catching = {.sa_handler = catch_signal,
+                                       .sa_flags = SA_RESTART | SA_RESETHAND};
     for (size_t i = 0; holding && i < HELD_COUNT; i++) {
         sigaction(held_signals[i], NULL, &earlier_actions[i]);
         if (earlier_actions[i].sa_handler != SIG_IGN) /* as under nohup */
@@ -116,6 +120,9 @@ bool interrupted(void)
 
 void release_signals(void)
 {
+    if (--open_holds)
+        return;
+
     for (size_t i = 0; holding && i < HELD_COUNT; i++)
         sigaction(held_signals[i], &earlier_actions[i], NULL);
     holding = false;

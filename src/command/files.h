@@ -19,7 +19,8 @@ hm_status check_output(const invocation *call);
 hm_status check_second_output(const invocation *call, const char *option, const char *path);
 
 /* Between these two calls, SIGINT, SIGTERM and SIGHUP wait, so that a half-written file can be
- * removed first. A pipe's reader may keep a write waiting for ever, so streams are left alone. */
+ * removed first. A pipe's reader may keep a write waiting for ever, so streams are left alone.
+ * Pairs may nest, and then the outermost counts. The same signal a second time does not wait. */
 void hold_signals(const char *output);
 bool interrupted(void);
 void release_signals(void);

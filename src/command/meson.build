@@ -1,5 +1,5 @@
 command_sources = files(
-  'arguments.c', 'console.c', 'curves.c', 'files.c', 'help.c', 'main.c', 'matrix.c', 'picture.c',
+  'arguments.c', 'checkpoints.c', 'console.c', 'curves.c', 'files.c', 'help.c', 'main.c', 'matrix.c', 'picture.c',
   'import.c', 'plot.c',
   'rows.c',
   'eval.c', 'fill.c', 'sample.c', 'score.c',

@@ -1,4 +1,5 @@
 /* harmonium train */
+#include "checkpoints.h"
 #include "command.h"
 #include "console.h"
 #include "curves.h"
@@ -11,6 +12,8 @@ typedef struct {
     hm_data *data;
     hm_trainer *trainer;
     curves watch;
+    checkpoints plan;
+    hm_model *resumed; /* the checkpoint as a model */
 } training;
 
 /* With the settings that may have been chosen from the data. */
@@ -36,12 +39,20 @@ static hm_status run_updates(training *job)
     hm_trainer *trainer = job->trainer;
     const uint64_t total = hm_trainer_updates_total(trainer);
     const uint64_t interval = report_interval(&job->watch);
+    const uint64_t first = hm_trainer_updates_done(trainer);
     progress work = start_progress("update", total);
-    for (uint64_t done = 0; done < total;) {
-        TRY(hm_trainer_advance(trainer, interval - done % interval));
+    work.first = first;
+    for (uint64_t done = first; done < total;) {
+        const uint64_t to_report = interval - done % interval;
+        const uint64_t to_checkpoint = updates_to_checkpoint(&job->plan, done);
+        TRY(hm_trainer_advance(trainer, to_report < to_checkpoint ? to_report : to_checkpoint));
         done = hm_trainer_updates_done(trainer);
         if (done % interval == 0 || done == total)
             TRY(report(&job->watch));
+        bool stop = false;
+        TRY(keep_checkpoint(&job->plan, &job->watch, &stop));
+        if (stop)
+            break;
         show_progress(&work, done);
     }
     return HM_OK;
@@ -78,18 +89,43 @@ static hm_status print_summary(const training *job, double seconds)
                                 watch->valid ? watch->reports : NULL));
 }
 
+/* A resumed run reads its data as the checkpoint's model remembers. */
+static hm_status prepare(training *job)
+{
+    const invocation *call = job->call;
+    const char *resume = call->flags[FLAG_RESUME];
+    if (resume)
+        TRY(hm_model_load(resume, &job->resumed));
+    TRY(hm_data_read(call->operands[0], call->options, job->resumed, &job->data));
+    TRY(resume ? hm_trainer_resume(resume, job->data, call->options, &job->trainer)
+               : hm_trainer_create(job->data, call->options, &job->trainer));
+    TRY(start_curves(call, job->trainer, job->data, &job->watch));
+    return resume ? recall_curves(&job->watch, &job->resumed) : HM_OK;
+}
+
+/* A signal takes effect on release, once the checkpoint is saved. */
+static hm_status run_until_stopped(training *job)
+{
+    hold_signals(job->plan.path);
+    hm_status status = announce(job);
+    if (status == HM_OK)
+        status = run_updates(job);
+    if (status != HM_OK && interrupted())
+        print_error();
+    release_signals();
+    return status;
+}
+
 static hm_status train(training *job)
 {
     const invocation *call = job->call;
     TRY(check_curves(call));
     TRY(check_output(call));
-    TRY(hm_data_read(call->operands[0], call->options, NULL, &job->data));
-    TRY(hm_trainer_create(job->data, call->options, &job->trainer));
-    TRY(start_curves(call, job->trainer, job->data, &job->watch));
-    TRY(announce(job));
+    TRY(plan_checkpoints(call, &job->plan));
+    TRY(prepare(job));
 
     const double start = seconds_now();
-    TRY(run_updates(job));
+    TRY(run_until_stopped(job));
     const double seconds = seconds_now() - start;
     const uint64_t updates = hm_trainer_updates_done(job->trainer);
     TRY(save_trained(job, output_path(call)));
@@ -104,6 +140,7 @@ static hm_status run(const invocation *call)
     training job = {.call = call};
     const hm_status status = train(&job);
     release_curves(&job.watch);
+    hm_model_free(job.resumed);
     hm_trainer_free(job.trainer);
     hm_data_free(job.data);
     return status;
@@ -121,8 +158,13 @@ const verb train_verb = {
                 "  harmonium train a.npy --valid b.npy --keep-best -o model.safetensors\n",
     .least_operands = 1,
     .most_operands = 1,
-    .flags =
-        {[FLAG_OUTPUT] = true, [FLAG_VALID] = true, [FLAG_KEEP_BEST] = true, [FLAG_LOG] = true},
+    .flags = {[FLAG_OUTPUT] = true,
+              [FLAG_VALID] = true,
+              [FLAG_KEEP_BEST] = true,
+              [FLAG_LOG] = true,
+              [FLAG_CHECKPOINT] = true,
+              [FLAG_CHECKPOINT_EVERY] = true,
+              [FLAG_RESUME] = true},
     .groups = HM_OPTIONS_TRAINING | HM_OPTIONS_DATA | HM_OPTIONS_DEVICE,
     .run = run,
 };

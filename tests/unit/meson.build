@@ -39,3 +39,18 @@ foreach name : suites
     timeout: 900,
   )
 endforeach
+
+wrapped = [
+  'malloc', 'calloc', 'realloc',
+  'clGetPlatformIDs', 'clGetDeviceIDs', 'clGetDeviceInfo', 'clBuildProgram', 'clSetKernelArg',
+  'clEnqueueNDRangeKernel', 'clEnqueueReadBuffer', 'clEnqueueWriteBuffer', 'clEnqueueCopyBuffer',
+  'clEnqueueFillBuffer', 'clCreateContext', 'clCreateCommandQueue', 'clCreateBuffer',
+  'clCreateProgramWithSource', 'clCreateProgramWithBinary', 'clCreateKernel', 'clReleaseContext',
+  'clReleaseCommandQueue', 'clReleaseMemObject', 'clReleaseProgram', 'clReleaseKernel',
+]
+failures = executable('test_failures', 'test_failures.c',
+  link_with: support,
+  link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
+  dependencies: [harmonium_internal, check],
+)
+test('failures', failures, suite: 'unit', protocol: 'tap', timeout: 900)

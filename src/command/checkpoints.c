@@ -1,0 +1,158 @@
+#include "checkpoints.h"
+
+#include "console.h"
+#include "files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SECONDS_BETWEEN = 60 };
+
+static hm_status parse_every(const char *text, checkpoints *plan)
+{
+    if (!plan->regular)
+        return FAIL(HM_ERROR_USAGE, "--checkpoint-every needs a file; give --checkpoint too");
+    errno = 0;
+    plan->every = text[strspn(text, "0123456789")] ? 0 : strtoull(text, NULL, 10);
+    if (!plan->every || errno)
+        return FAIL(HM_ERROR_USAGE,
+                    "--checkpoint-every takes a whole number of updates from 1, not '%s'", text);
+    return HM_OK;
+}
+
+hm_status plan_checkpoints(const invocation *call, checkpoints *plan)
+{
+    const flag which = call->flags[FLAG_CHECKPOINT] ? FLAG_CHECKPOINT : FLAG_RESUME;
+    const char *given = call->flags[which];
+    *plan = (checkpoints){.regular = given != NULL, .saved = seconds_now()};
+    if (call->flags[FLAG_CHECKPOINT_EVERY])
+        TRY(parse_every(call->flags[FLAG_CHECKPOINT_EVERY], plan));
+    if (!given) {
+        if (!is_stream(output_path(call)))
+            snprintf(plan->path, sizeof plan->path, "%s.checkpoint", output_path(call));
+        return HM_OK;
+    }
+    if (strcmp(given, "-") == 0 || is_stream(given))
+        return FAIL(HM_ERROR_USAGE, "a checkpoint must be a plain file, and %s is not", given);
+    const char *log = call->flags[FLAG_LOG];
+    if (log && strcmp(log, given) == 0)
+        return FAIL(HM_ERROR_USAGE,
+                    "--log and the checkpoint would both write %s; give them two names", log);
+    snprintf(plan->path, sizeof plan->path, "%s", given);
+    return check_second_output(call, which == FLAG_RESUME ? "--resume" : "--checkpoint", given);
+}
+
+/* ---- The curves so far, as the checkpoint's memo ---- */
+
+/* Curves continue only if they measure the same things. */
+static json_t *describe_curves(const curves *watch)
+{
+    const char *const *flags = watch->call->flags;
+    return json_pack("{sb sb sI sf}", "log", flags[FLAG_LOG] != NULL, "keep_best",
+                     flags[FLAG_KEEP_BEST] != NULL, "valid_rows",
+                     (json_int_t)(watch->valid ? hm_data_rows(watch->valid) : 0), "valid_density",
+                     watch->valid ? hm_data_density(watch->valid) : 0.);
+}
+
+static hm_status save(const checkpoints *plan, const curves *watch)
+{
+    json_t *memo =
+        json_pack("{so sO* sI sf}", "measures", describe_curves(watch), "reports", watch->reports,
+                  "best_updates", (json_int_t)watch->best_updates, "best_score", watch->best_score);
+    char *text = json_dumps(memo, JSON_COMPACT);
+    json_decref(memo);
+    const hm_status status =
+        text ? hm_trainer_save(watch->trainer, watch->best, text, plan->path) : OUT_OF_MEMORY();
+    free(text);
+    return status;
+}
+
+hm_status recall_curves(curves *watch, hm_model **model)
+{
+    json_t *memo = json_loads(hm_trainer_memo(watch->trainer), 0, NULL);
+    json_t *wanted = describe_curves(watch);
+    const json_t *measured = json_object_get(memo, "measures");
+    const bool keeping = watch->call->flags[FLAG_KEEP_BEST];
+    hm_status status = HM_OK;
+    if (json_equal(wanted, measured)) {
+        json_array_extend(watch->reports, json_object_get(memo, "reports"));
+        watch->best_updates = json_integer_value(json_object_get(memo, "best_updates"));
+        watch->best_score = json_real_value(json_object_get(memo, "best_score"));
+        if (watch->best_updates) {
+            watch->best = *model;
+            *model = NULL;
+        }
+    } else if (keeping || json_is_true(json_object_get(measured, "keep_best"))) {
+        status =
+            FAIL(HM_ERROR_USAGE,
+                 "%s is of a run with another --keep-best, --valid or --log; give the same ones, "
+                 "since they choose the model",
+                 watch->call->flags[FLAG_RESUME]);
+    } else if (watch->reports) {
+        note("The curves start afresh, as --valid or --log differs from the checkpoint's run");
+    }
+    json_decref(wanted);
+    json_decref(memo);
+    return status;
+}
+
+/* ---- The command that resumes ---- */
+
+/* As one word of a POSIX shell. */
+static void print_word(const char *word)
+{
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/";
+    if (*word && !word[strspn(word, PLAIN)]) {
+        fprintf(stderr, " %s", word);
+        return;
+    }
+    fputs(" '", stderr);
+    for (; *word; word++) {
+        if (*word == '\'')
+            fputs("'\\''", stderr);
+        else
+            fputc(*word, stderr);
+    }
+    fputc('\'', stderr);
+}
+
+static void print_resuming_command(const checkpoints *plan, const invocation *call, uint64_t done)
+{
+    clear_progress();
+    fprintf(stderr, "Stopped after update %" PRIu64 ". To go on, run:\n ", done);
+    print_word(program_invocation_name);
+    print_word(call->words[0]);
+    print_word("--resume");
+    print_word(plan->path);
+    for (char *const *word = call->words + 1; *word; word++) {
+        if (strcmp(*word, "--resume") == 0 && word[1])
+            word++;
+        else if (strncmp(*word, "--resume=", strlen("--resume=")) != 0)
+            print_word(*word);
+    }
+    fputc('\n', stderr);
+}
+
+uint64_t updates_to_checkpoint(const checkpoints *plan, uint64_t done)
+{
+    return plan->every ? plan->every - done % plan->every : UINT64_MAX;
+}
+
+hm_status keep_checkpoint(checkpoints *plan, const curves *watch, bool *stop)
+{
+    const uint64_t done = hm_trainer_updates_done(watch->trainer);
+    *stop = interrupted();
+    const bool due =
+        done == hm_trainer_updates_total(watch->trainer) ||
+        (plan->every ? done % plan->every == 0 : seconds_now() >= plan->saved + SECONDS_BETWEEN);
+    if (!*plan->path || !(*stop || (plan->regular && due)))
+        return HM_OK;
+    TRY(save(plan, watch));
+    plan->saved = seconds_now();
+    if (*stop)
+        print_resuming_command(plan, watch->call, done);
+    return HM_OK;
+}

@@ -1,0 +1,229 @@
+/* Each allocation and each OpenCL call of a whole job fails in turn. The job must end with a
+ * message or with the right result, and under AddressSanitizer with no leak. The linker sends the
+ * library's calls through the wrappers here. */
+#include "base/error.h"
+#include "devices.h"
+#include "suite.h"
+
+#include <CL/cl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { ALLOCATIONS, OPENCL_CALLS, NOTHING };
+static int failing = NOTHING;
+static long countdown;
+static long opencl_objects; /* created and not released */
+
+static bool fails(int kind)
+{
+    return kind == failing && --countdown == 0;
+}
+
+#define WRAP(kind, type, name, parameters, arguments, failure)                                     \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters                                                                  \
+    {                                                                                              \
+        return fails(kind) ? (failure) : __real_##name arguments;                                  \
+    }
+
+#define WRAP_CALL(name, parameters, arguments)                                                     \
+    WRAP(OPENCL_CALLS, cl_int, name, parameters, arguments, CL_OUT_OF_RESOURCES)
+
+#define WRAP_CREATOR(type, name, parameters, arguments)                                            \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters                                                                  \
+    {                                                                                              \
+        const bool failed = fails(OPENCL_CALLS);                                                   \
+        type object = failed ? NULL : __real_##name arguments;                                     \
+        if (failed && code)                                                                        \
+            *code = CL_OUT_OF_RESOURCES;                                                           \
+        opencl_objects += object != NULL;                                                          \
+        return object;                                                                             \
+    }
+
+#define WRAP_RELEASE(type, name)                                                                   \
+    cl_int __real_##name(type object);                                                             \
+    cl_int __wrap_##name(type object);                                                             \
+    cl_int __wrap_##name(type object)                                                              \
+    {                                                                                              \
+        opencl_objects--;                                                                          \
+        return __real_##name(object);                                                              \
+    }
+
+#define WAITS cl_uint n, const cl_event *waits, cl_event *event
+typedef void(CL_CALLBACK *context_callback)(const char *, const void *, size_t, void *);
+typedef void(CL_CALLBACK *build_callback)(cl_program, void *);
+
+// clang-format off
+WRAP(ALLOCATIONS, void *, malloc, (size_t size), (size), NULL)
+WRAP(ALLOCATIONS, void *, calloc, (size_t count, size_t size), (count, size), NULL)
+WRAP(ALLOCATIONS, void *, realloc, (void *old, size_t size), (old, size), NULL)
+
+WRAP_CALL(clGetPlatformIDs, (cl_uint n, cl_platform_id *ids, cl_uint *found), (n, ids, found))
+WRAP_CALL(clGetDeviceIDs,
+    (cl_platform_id p, cl_device_type t, cl_uint n, cl_device_id *ids, cl_uint *found),
+    (p, t, n, ids, found))
+WRAP_CALL(clGetDeviceInfo, (cl_device_id d, cl_device_info i, size_t n, void *to, size_t *size),
+    (d, i, n, to, size))
+WRAP_CALL(clBuildProgram,
+    (cl_program p, cl_uint n, const cl_device_id *d, const char *o, build_callback c, void *u),
+    (p, n, d, o, c, u))
+WRAP_CALL(clEnqueueNDRangeKernel,
+    (cl_command_queue q, cl_kernel k, cl_uint d, const size_t *o, const size_t *g, const size_t *l,
+     WAITS),
+    (q, k, d, o, g, l, n, waits, event))
+WRAP_CALL(clEnqueueReadBuffer,
+    (cl_command_queue q, cl_mem m, cl_bool b, size_t at, size_t size, void *to, WAITS),
+    (q, m, b, at, size, to, n, waits, event))
+WRAP_CALL(clEnqueueWriteBuffer,
+    (cl_command_queue q, cl_mem m, cl_bool b, size_t at, size_t size, const void *from, WAITS),
+    (q, m, b, at, size, from, n, waits, event))
+WRAP_CALL(clEnqueueCopyBuffer,
+    (cl_command_queue q, cl_mem from, cl_mem to, size_t a, size_t b, size_t size, WAITS),
+    (q, from, to, a, b, size, n, waits, event))
+WRAP_CALL(clEnqueueFillBuffer,
+    (cl_command_queue q, cl_mem m, const void *p, size_t width, size_t at, size_t size, WAITS),
+    (q, m, p, width, at, size, n, waits, event))
+
+WRAP_CREATOR(cl_context, clCreateContext,
+    (const cl_context_properties *p, cl_uint n, const cl_device_id *d, context_callback c, void *u,
+     cl_int *code),
+    (p, n, d, c, u, code))
+WRAP_CREATOR(cl_command_queue, clCreateCommandQueue,
+    (cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int *code), (c, d, p, code))
+WRAP_CREATOR(cl_mem, clCreateBuffer,
+    (cl_context c, cl_mem_flags f, size_t size, void *host, cl_int *code), (c, f, size, host, code))
+WRAP_CREATOR(cl_program, clCreateProgramWithSource,
+    (cl_context c, cl_uint n, const char **texts, const size_t *sizes, cl_int *code),
+    (c, n, texts, sizes, code))
+WRAP_CREATOR(cl_program, clCreateProgramWithBinary,
+    (cl_context c, cl_uint n, const cl_device_id *d, const size_t *sizes,
+     const unsigned char **binaries, cl_int *each, cl_int *code),
+    (c, n, d, sizes, binaries, each, code))
+WRAP_CREATOR(cl_kernel, clCreateKernel, (cl_program p, const char *name, cl_int *code),
+    (p, name, code))
+
+WRAP_RELEASE(cl_context, clReleaseContext)
+WRAP_RELEASE(cl_command_queue, clReleaseCommandQueue)
+WRAP_RELEASE(cl_mem, clReleaseMemObject)
+WRAP_RELEASE(cl_program, clReleaseProgram)
+WRAP_RELEASE(cl_kernel, clReleaseKernel)
+
+cl_int __real_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value);
+cl_int __wrap_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value);
+// clang-format on
+
+/* One line of the library sets all of a launch's arguments, so one of them stands for the rest. */
+cl_int __wrap_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    return index == 1 && fails(OPENCL_CALLS) ? CL_OUT_OF_RESOURCES
+                                             : __real_clSetKernelArg(kernel, index, size, value);
+}
+
+enum { ROWS = 3, HIDDEN = 2 };
+
+typedef struct {
+    hm_data *data;
+    hm_trainer *trainer;
+    hm_model *model;
+    hm_engine *engine;
+} handles;
+
+static hm_status finish_training(hm_trainer *trainer)
+{
+    hm_status status = HM_OK;
+    while (status == HM_OK && hm_trainer_updates_done(trainer) < hm_trainer_updates_total(trainer))
+        status = hm_trainer_advance(trainer, UINT64_MAX);
+    return status;
+}
+
+/* Reads, saves a checkpoint, resumes, trains, and transforms with the model that it saved. */
+static hm_status go_through(const hm_options *options, handles *h, float result[ROWS * HIDDEN])
+{
+    HM_TRY(hm_data_read("data.csv", options, NULL, &h->data));
+    HM_TRY(hm_trainer_create(h->data, options, &h->trainer));
+    HM_TRY(hm_trainer_save(h->trainer, NULL, "memo", "checkpoint"));
+    hm_trainer_free(h->trainer);
+    HM_TRY(hm_trainer_resume("checkpoint", h->data, options, &h->trainer));
+    HM_TRY(finish_training(h->trainer));
+    HM_TRY(hm_trainer_save(h->trainer, NULL, NULL, "checkpoint"));
+    HM_TRY(hm_model_load("checkpoint", &h->model));
+    HM_TRY(hm_engine_create(h->model, options, ROWS, &h->engine));
+    return hm_engine_transform(h->engine, h->data, 0, ROWS, result);
+}
+
+/* The same without the files, since each OpenCL job takes a while to start. */
+static hm_status train_only(const hm_options *options, handles *h, float result[ROWS * HIDDEN])
+{
+    double energy = 0;
+    HM_TRY(hm_data_read("data.csv", options, NULL, &h->data));
+    HM_TRY(hm_trainer_create(h->data, options, &h->trainer));
+    HM_TRY(finish_training(h->trainer));
+    HM_TRY(hm_trainer_free_energy(h->trainer, h->data, ROWS, &energy));
+    result[0] = (float)energy;
+    return HM_OK;
+}
+
+static hm_status run_job(const hm_options *options, bool opencl, float result[ROWS * HIDDEN])
+{
+    handles h = {0};
+    hm_set_error("no message");
+    const hm_status status = (opencl ? train_only : go_through)(options, &h, result);
+    hm_engine_free(h.engine);
+    hm_model_free(h.model);
+    hm_trainer_free(h.trainer);
+    hm_data_free(h.data);
+    return status;
+}
+
+static const struct {
+    const char *device;
+    int kind;
+} CASES[] = {{"reference", ALLOCATIONS},
+             {"cpu", ALLOCATIONS},
+             {"opencl", ALLOCATIONS},
+             {"opencl", OPENCL_CALLS}};
+
+START_TEST(each_failure_in_turn_gives_a_message_or_the_right_result)
+{
+    char folder[] = "/tmp/harmonium-XXXXXX";
+    ck_assert(mkdtemp(folder) && chdir(folder) == 0);
+    FILE *file = fopen("data.csv", "w");
+    ck_assert(file && fputs("1,0,1\n0,0.2,1\n1,1,0.31\n", file) >= 0 && fclose(file) == 0);
+    hm_options options = hm_default_options();
+    assert_ok(hm_options_set(&options, "device", CASES[_i].device));
+    assert_ok(hm_options_set(&options, "hidden", "2"));
+    assert_ok(hm_options_set(&options, "updates", "1"));
+    assert_ok(hm_options_set(&options, "k", "1"));
+    const bool opencl = options.device.kind == HM_DEVICE_OPENCL;
+    float expected[ROWS * HIDDEN] = {0};
+    assert_ok(run_job(&options, opencl, expected));
+
+    long errors = 0;
+    for (long turn = 1; countdown <= 0; turn++) {
+        float result[ROWS * HIDDEN] = {0};
+        countdown = turn;
+        failing = CASES[_i].kind;
+        const hm_status status = run_job(&options, opencl, result);
+        failing = NOTHING;
+        ck_assert_msg(opencl_objects == 0, "turn %ld left %ld objects", turn, opencl_objects);
+        if (status == HM_OK)
+            ck_assert_mem_eq(result, expected, sizeof result);
+        else
+            ck_assert_msg(strcmp(hm_last_error(), "no message") != 0, "turn %ld was silent", turn);
+        errors += status != HM_OK;
+    }
+    ck_assert_int_gt(errors, 10);
+    unlink("checkpoint");
+    ck_assert(unlink("data.csv") == 0 && rmdir(folder) == 0); /* no temporary file is left */
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, each_failure_in_turn_gives_a_message_or_the_right_result, 0,
+                        has_opencl() ? 4 : 2);
+}
