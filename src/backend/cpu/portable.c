@@ -6,39 +6,31 @@
 enum { TABLE_VECTORS = 4 };
 enum { WEIGHT_LINE_COST = 90, BYTE_LINE_COST = 50, TABLE_COST = 22000, LOOKUP_COST = 800 };
 
-#ifdef FP_FAST_FMAF
-INLINE floats fused(floats a, floats b, floats c)
+static floats fused_by_elements(floats a, floats b, floats c)
 {
     UNROLLED (i, WIDTH)
         c[i] = fmaf(a[i], b[i], c[i]);
     return c;
 }
-#else
-/* A double holds the product exactly. An inexact sum is rounded to the odd neighbour, after which
- * rounding it again, to a float, gives what one rounding would. */
+
+#ifdef FP_FAST_FMAF
 INLINE floats fused(floats a, floats b, floats c)
 {
-    typedef double doubles __attribute__((vector_size(16)));
-    typedef uint64_t ulongs __attribute__((vector_size(16)));
-    typedef double four_doubles __attribute__((vector_size(32)));
-    union {
-        four_doubles whole;
-        doubles halves[2];
-    } products, addends, odd;
-    products.whole =
-        __builtin_convertvector(a, four_doubles) * __builtin_convertvector(b, four_doubles);
-    addends.whole = __builtin_convertvector(c, four_doubles);
-    UNROLLED (half, 2) {
-        const doubles product = products.halves[half];
-        const doubles addend = addends.halves[half];
-        const doubles sum = product + addend;
-        const doubles taken = sum - product;
-        const doubles error = (product - (sum - taken)) + (addend - taken);
-        const ulongs inexact = (ulongs)(error * error > 0) & 1;
-        const ulongs too_far = ((ulongs)error ^ (ulongs)sum) >> 63 & inexact;
-        odd.halves[half] = (doubles)(((ulongs)sum - too_far) | inexact);
-    }
-    return __builtin_convertvector(odd.whole, floats);
+    return fused_by_elements(a, b, c);
+}
+#else
+/* A double holds the product exactly. Denormals aside, rounding the sum twice errs only if it first
+ * lands halfway between two floats, which is rare enough to leave to the library. */
+INLINE floats fused(floats a, floats b, floats c)
+{
+    typedef double doubles __attribute__((vector_size(2 * VECTOR_BYTES)));
+    const doubles sum = __builtin_convertvector(a, doubles) * __builtin_convertvector(b, doubles) +
+                        __builtin_convertvector(c, doubles);
+    uints bits[2];
+    load_halves(&sum, bits);
+    if (any(bits[0] << 3 == 0x80000000U))
+        return fused_by_elements(a, b, c);
+    return __builtin_convertvector(sum, floats);
 }
 #endif
 
