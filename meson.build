@@ -19,8 +19,10 @@ add_project_arguments(
 public_headers = include_directories('include')
 private_headers = include_directories('include', 'src', 'cl')
 
+csv = cc.find_library('csv', has_headers: 'csv.h')
 jansson = dependency('jansson')
 library_dependencies = [
+  csv,
   cc.find_library('m'),
   dependency('minizip', include_type: 'system'),
   dependency('OpenCL'),
@@ -37,7 +39,7 @@ subdir('src/command')
 harmonium = executable('harmonium', command_sources,
   include_directories: public_headers,
   link_with: libharmonium,
-  dependencies: [jansson, dependency('libpng', include_type: 'system')],
+  dependencies: [csv, jansson, dependency('libpng', include_type: 'system')],
   install: true,
 )
 

@@ -63,7 +63,7 @@ HM_API void hm_options_free(hm_options *options);
 
 typedef enum hm_option_group {
     HM_OPTIONS_TRAINING = 1, /* these shape the model */
-    HM_OPTIONS_DATA = 2,     /* how data is read; a model remembers these */
+    HM_OPTIONS_DATA = 2,     /* how data is read; a model remembers scale and threshold */
     HM_OPTIONS_DEVICE = 4,   /* where to run; these never change a result */
     HM_OPTIONS_USING = 8,    /* how a model is evaluated or sampled */
 } hm_option_group;
@@ -86,7 +86,8 @@ typedef struct hm_data hm_data;
 typedef struct hm_model hm_model;
 
 /* Reads a file, or standard input for "-". With a `model`, the data is read as its training data
- * was and must have its width; without one, pass NULL. */
+ * was, and its columns are matched with the model's, by name if both have names; without one, pass
+ * NULL. Whatever is left out of the file is reported in a note. */
 HM_API hm_status hm_data_read(const char *path, const hm_options *options, const hm_model *model,
                               hm_data **data);
 
@@ -106,7 +107,20 @@ HM_API hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_
 
 HM_API size_t hm_data_rows(const hm_data *data);
 HM_API size_t hm_data_columns(const hm_data *data);
-/* "idx", "npy", "text" or "memory". The string is never freed. */
+/* A column's name in UTF-8, counting from 0; NULL if it has none. The data owns it. */
+HM_API const char *hm_data_column_name(const hm_data *data, size_t column);
+
+/* Fields may be added at the end. */
+typedef struct hm_left_out_column {
+    size_t number;      /* in the file, from 1, as the option "drop-columns" counts */
+    const char *name;   /* empty if it has none */
+    const char *reason; /* "text", "index", "label", "dropped" or "not in the model" */
+} hm_left_out_column;
+
+/* Describes the file's other columns in turn, from index 0; NULL after the last. The data owns the
+ * result. */
+HM_API const hm_left_out_column *hm_data_left_out(const hm_data *data, size_t index);
+/* A value of the option "format", or "memory". The string is never freed. */
 HM_API const char *hm_data_format(const hm_data *data);
 /* The mean of all cells: for binary data, the share of ones. */
 HM_API double hm_data_density(const hm_data *data);
@@ -123,6 +137,8 @@ HM_API size_t hm_model_layers(const hm_model *model);
 /* Layers count from 0. One that does not exist has 0 units. */
 HM_API size_t hm_model_visible(const hm_model *model, size_t layer);
 HM_API size_t hm_model_hidden(const hm_model *model, size_t layer);
+/* As hm_data_column_name, for the data that it was trained on. */
+HM_API const char *hm_model_column_name(const hm_model *model, size_t column);
 /* As [hidden][visible], or NULL if there is no such layer. The model owns them. */
 HM_API const float *hm_model_weights(const hm_model *model, size_t layer);
 /* The options that it was trained with; none is in effect if it was imported. The model owns them.

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { COUNT, LONG_COUNT, REAL, SWITCH, WORD, DEVICE } option_type;
+typedef enum { COUNT, LONG_COUNT, REAL, SWITCH, WORD, OPTIONAL_WORD, TEXT, DEVICE } option_type;
 
 typedef struct {
     hm_option_info info;
@@ -100,6 +100,15 @@ static const option table[] = {
      FIELD(REAL, threshold),
      .low = -1e300,
      .high = 1e300},
+    {{"label-column", "C", NULL, "the column of labels, by name or by number from 1",
+      HM_OPTIONS_DATA},
+     FIELD(TEXT, label_column)},
+    {{"drop-columns", "C,...", NULL, "columns to leave out: names, numbers, or ranges as 3-5",
+      HM_OPTIONS_DATA},
+     FIELD(TEXT, drop_columns)},
+    {{"format", "idx|npy|npz|mtx|arff|libsvm|fimi|text|csv", NULL,
+      "if not given, told from the content", HM_OPTIONS_DATA},
+     FIELD(OPTIONAL_WORD, format)},
 
     {{"steps", "N", "1000", "Gibbs steps of each chain", HM_OPTIONS_USING},
      FIELD(COUNT, steps),
@@ -207,7 +216,7 @@ static hm_status parse_device(const hm_option_info *info, const char *text,
     return HM_OK;
 }
 
-/* NULL takes a count or a real out of effect. */
+/* NULL takes an option without a default out of effect. */
 static hm_status parse(const option *row, const char *text, hm_options *options)
 {
     const char *name = row->info.name;
@@ -243,6 +252,16 @@ static hm_status parse(const option *row, const char *text, hm_options *options)
         break;
     case WORD:
         return parse_word(name, row->info.hint, text, field);
+    case OPTIONAL_WORD:
+        if (text)
+            HM_TRY(parse_word(name, row->info.hint, text, &index));
+        *(unsigned *)field = text ? index + 1 : 0;
+        break;
+    case TEXT:
+        if (snprintf(field, HM_OPTION_TEXT_SIZE, "%s", text ? text : "") >= HM_OPTION_TEXT_SIZE)
+            return HM_FAIL(HM_ERROR_USAGE, "--%s takes at most %d bytes; give columns by number",
+                           name, HM_OPTION_TEXT_SIZE - 1);
+        break;
     case DEVICE:
         return parse_device(&row->info, text, field);
     }
@@ -282,6 +301,13 @@ static void format(const option *row, const hm_options *options, char text[HM_OP
         break;
     case WORD:
         word_at(row->info.hint, *(const unsigned *)field, text);
+        break;
+    case OPTIONAL_WORD:
+        if (*(const unsigned *)field)
+            word_at(row->info.hint, *(const unsigned *)field - 1, text);
+        break;
+    case TEXT:
+        memcpy(text, field, HM_OPTION_TEXT_SIZE);
         break;
     case DEVICE:
         if (options->device.index >= 0)

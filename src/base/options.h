@@ -11,13 +11,25 @@ enum {
     HM_MAX_THREADS = 1024,
 };
 
-enum { HM_OPTION_TEXT_SIZE = 32 }; /* holds any value that hm_options_get writes */
+enum { HM_OPTION_TEXT_SIZE = 1024 }; /* holds any value that hm_options_get writes */
 
 /* Each of these lists its values in the order of the option's hint. */
 typedef enum { HM_METHOD_CD, HM_METHOD_PCD, HM_METHOD_PT } hm_method;
 typedef enum { HM_SCHEDULE_CONSTANT, HM_SCHEDULE_LINEAR, HM_SCHEDULE_COSINE } hm_schedule;
 typedef enum { HM_OPTIMIZER_SGD, HM_OPTIMIZER_ADAM } hm_optimizer;
 typedef enum { HM_ESTIMATOR_AUTO, HM_ESTIMATOR_EXACT, HM_ESTIMATOR_AIS } hm_estimator;
+typedef enum {
+    HM_FORMAT_UNKNOWN, /* not in the hint: the option is not in effect */
+    HM_FORMAT_IDX,
+    HM_FORMAT_NPY,
+    HM_FORMAT_NPZ,
+    HM_FORMAT_MTX,
+    HM_FORMAT_ARFF,
+    HM_FORMAT_LIBSVM,
+    HM_FORMAT_FIMI,
+    HM_FORMAT_TEXT,
+    HM_FORMAT_CSV,
+} hm_format_choice;
 typedef enum { HM_KERNEL_AUTO, HM_KERNEL_REDUCE, HM_KERNEL_TILED, HM_KERNEL_TENSOR } hm_kernel;
 
 typedef struct {
@@ -52,6 +64,10 @@ struct hm_options {
     /* Reading data: a model remembers these. NAN where not given. */
     double scale, threshold;
     bool idx_scale; /* of a model: nobody chose the scale, which came with IDX bytes */
+
+    /* Reading one file: a model has none of these. */
+    hm_format_choice format;
+    char label_column[HM_OPTION_TEXT_SIZE], drop_columns[HM_OPTION_TEXT_SIZE];
 
     /* Using a model. */
     hm_estimator estimator;

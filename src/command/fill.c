@@ -17,6 +17,7 @@ static hm_status fill(row_job *job)
                                 &job->missing));
     job->rows = hm_data_rows(job->data);
     job->columns = hm_data_columns(job->data);
+    job->visible = true;
     const double gaps = hm_data_density(job->missing) * (double)job->rows * (double)job->columns;
     if (gaps > 0)
         note("%.0f of the cells %s missing", gaps, gaps < 1.5 ? "is" : "are");

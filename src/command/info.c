@@ -3,6 +3,7 @@
 #include "console.h"
 #include "files.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -40,7 +41,30 @@ static json_t *remembered_options(const hm_model *model)
     return options;
 }
 
-static hm_status describe_model(const hm_model *model, bool as_json)
+/* As a JSON string, so that no character in it can drive the terminal. */
+static void print_name(const char *name)
+{
+    json_t *string = json_string(name);
+    json_dumpf(string, stdout, JSON_ENCODE_ANY);
+    json_decref(string);
+}
+
+static void print_names(const json_t *names)
+{
+    enum { SHOWN = 5 };
+    const size_t count = json_array_size(names);
+    for (size_t i = 0; i < count; i++) {
+        if (i >= SHOWN && i + 1 < count)
+            continue;
+        const char *gap = i > SHOWN ? " ... " : ", ";
+        fputs(i ? gap : "names      ", stdout);
+        print_name(json_string_value(json_array_get(names, i)));
+    }
+    if (count)
+        putchar('\n');
+}
+
+static hm_status describe_model(const hm_model *model, json_t *names, bool as_json)
 {
     json_t *options = remembered_options(model);
     if (!options)
@@ -51,8 +75,8 @@ static hm_status describe_model(const hm_model *model, bool as_json)
             append_json(&layers,
                         json_pack("{sI sI}", "visible", (json_int_t)hm_model_visible(model, i),
                                   "hidden", (json_int_t)hm_model_hidden(model, i)));
-        return print_json(
-            json_pack("{ss so so}", "kind", "model", "layers", layers, "options", options));
+        return print_json(json_pack("{ss so so sO*}", "kind", "model", "layers", layers, "options",
+                                    options, "column_names", names));
     }
     print_result("%-11s%s", "kind", "model");
     for (size_t i = 0; i < hm_model_layers(model); i++)
@@ -62,23 +86,74 @@ static hm_status describe_model(const hm_model *model, bool as_json)
         print_result("%-11s%s", json_object_iter_key(key),
                      json_string_value(json_object_iter_value(key)));
     json_decref(options);
+    print_names(names);
     return HM_OK;
 }
 
-static hm_status describe_data(const hm_data *data, bool as_json)
+static json_t *left_out_columns(const hm_data *data)
 {
+    json_t *columns = json_array();
+    const hm_left_out_column *column = NULL;
+    for (size_t i = 0; (column = hm_data_left_out(data, i)); i++)
+        append_json(&columns, json_pack("{sI ss ss}", "number", (json_int_t)column->number, "name",
+                                        column->name, "reason", column->reason));
+    return columns;
+}
+
+static void print_left_out(const hm_data *data)
+{
+    const hm_left_out_column *column = NULL;
+    for (size_t i = 0; (column = hm_data_left_out(data, i)); i++) {
+        printf("left out   column %zu%s", column->number, *column->name ? " " : "");
+        if (*column->name)
+            print_name(column->name);
+        print_result(" (%s)", column->reason);
+    }
+}
+
+static hm_status describe_data(const hm_data *data, const hm_data *missing, json_t *names,
+                               bool as_json)
+{
+    const json_int_t rows = (json_int_t)hm_data_rows(data);
+    const json_int_t columns = (json_int_t)hm_data_columns(data);
+    const json_int_t gaps = llround(hm_data_density(missing) * (double)(rows * columns));
+    const double known = (double)(rows * columns - gaps) / (double)(rows * columns);
+    const double density = known > 0 ? hm_data_density(data) / known : 0;
     if (as_json)
-        return print_json(json_pack("{ss ss sI sI sb sf}", "kind", "data", "format",
-                                    hm_data_format(data), "rows", (json_int_t)hm_data_rows(data),
-                                    "columns", (json_int_t)hm_data_columns(data), "binary",
-                                    hm_data_is_binary(data), "density", hm_data_density(data)));
+        return print_json(json_pack(
+            "{ss ss sI sI sb sf sI so sO*}", "kind", "data", "format", hm_data_format(data), "rows",
+            rows, "columns", columns, "binary", hm_data_is_binary(data), "density", density,
+            "missing", gaps, "left_out", left_out_columns(data), "column_names", names));
     print_result("%-11s%s", "kind", "data");
     print_result("%-11s%s", "format", hm_data_format(data));
     print_result("%-11s%zu", "rows", hm_data_rows(data));
     print_result("%-11s%zu", "columns", hm_data_columns(data));
     print_result("%-11s%s", "values", hm_data_is_binary(data) ? "binary" : "probabilities");
-    print_result("%-11s%.4g", "density", hm_data_density(data));
+    print_result("%-11s%.4g", "density", density);
+    print_result("%-11s%lld", "missing", (long long)gaps);
+    print_names(names);
+    print_left_out(data);
     return HM_OK;
+}
+
+static const char *column_name(const hm_model *model, const hm_data *data, size_t column)
+{
+    return model ? hm_model_column_name(model, column) : hm_data_column_name(data, column);
+}
+
+static hm_status describe(const hm_model *model, const hm_data *data, const hm_data *missing,
+                          bool as_json)
+{
+    json_t *names = column_name(model, data, 0) ? json_array() : NULL;
+    for (size_t i = 0; column_name(model, data, i); i++) {
+        append_json(&names, json_string(column_name(model, data, i)));
+        if (!names)
+            return OUT_OF_MEMORY();
+    }
+    const hm_status status = model ? describe_model(model, names, as_json)
+                                   : describe_data(data, missing, names, as_json);
+    json_decref(names);
+    return status;
 }
 
 static hm_status run(const invocation *call)
@@ -87,10 +162,12 @@ static hm_status run(const invocation *call)
     const bool as_json = call->flags[FLAG_JSON];
     hm_model *model = NULL;
     hm_data *data = NULL;
+    hm_data *missing = NULL;
     TRY(is_model(path) ? hm_model_load(path, &model)
-                       : hm_data_read(path, call->options, NULL, &data));
-    const hm_status status = model ? describe_model(model, as_json) : describe_data(data, as_json);
+                       : hm_data_read_incomplete(path, call->options, NULL, &data, &missing));
+    const hm_status status = describe(model, data, missing, as_json);
     hm_model_free(model);
+    hm_data_free(missing);
     hm_data_free(data);
     return status;
 }
@@ -100,7 +177,8 @@ const verb info_verb = {
     .usage = "MODEL-OR-DATA [OPTIONS]",
     .summary = "describe a model or a data file",
     .description = "For a model, shows its layers and the options that it was trained with.\n"
-                   "For data, shows what train would read: format, rows, columns and mean value.\n",
+                   "For data, shows what train would read: format, rows, columns, mean value,\n"
+                   "missing cells, and the columns that are left out.\n",
     .examples = "  harmonium info model.safetensors\n"
                 "  harmonium info counts.csv --threshold 0\n",
     .least_operands = 1,

@@ -83,6 +83,8 @@ static hm_status write_blocks(const row_job *job, row_source *source, hm_output 
                               float *block, size_t block_rows)
 {
     TRY(write_matrix_header(output, job->format, job->rows, job->columns));
+    if (job->visible)
+        TRY(write_column_names(output, job->format, job->model));
     position at = {.work = start_progress("row", job->rows)};
     for (; at.first < job->rows; at.first += block_rows) {
         at.count = smaller(block_rows, job->rows - at.first);

@@ -20,6 +20,7 @@ struct row_job {
     hm_data *data, *missing;
     hm_engine *engine;
     size_t rows, columns; /* of the output */
+    bool visible;         /* the columns are the visible units, and take their names */
 };
 
 /* Runs `work` on an empty job, and frees whatever it put there. */

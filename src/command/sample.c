@@ -56,6 +56,7 @@ static hm_status sample(row_job *job)
     TRY(check_output(call));
     TRY(hm_model_load(call->operands[0], &job->model));
     job->columns = hm_model_visible(job->model, 0);
+    job->visible = true;
     image_shape shape = {0};
     if (picture)
         TRY(choose_image_shape(call, job->columns, &shape));

@@ -151,7 +151,7 @@ const verb train_verb = {
     .usage = "DATA -o MODEL [OPTIONS]",
     .summary = "train a model on a data file",
     .description = "Trains an RBM by contrastive divergence, and saves it as safetensors.\n"
-                   "DATA is IDX, .npy or rows of text, gzipped or not, or - for standard input.\n"
+                   "DATA is a table, array or sparse matrix, gzipped or not; - is standard input.\n"
                    "Its values are 0 and 1, or probabilities between them.\n",
     .examples = "  harmonium train images.idx.gz --hidden 500 -o model.safetensors\n"
                 "  harmonium train counts.csv --threshold 0 -k 10 -o model.safetensors\n"

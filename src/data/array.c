@@ -3,7 +3,11 @@
 #include <endian.h>
 #include <inttypes.h>
 
-enum { RUN = 512 }; /* elements decoded at a time */
+enum {
+    RUN = 512,             /* elements decoded at a time */
+    TILE = 64,             /* rows and columns transposed at a time */
+    STRIP_SIZE = 32 << 20, /* bytes of whole columns that are held for that */
+};
 
 /* ---- Elements ---- */
 
@@ -107,7 +111,7 @@ static hm_status read_byte_rows(const matrix_reader *reader)
 {
     for (size_t row = 0; row < reader->rows; row++) {
         HM_TRY(need(reader, reader->columns, row));
-        HM_TRY(hm_builder_put_bytes(reader->builder, row, reader->stream->next));
+        HM_TRY(hm_columns_put_bytes(reader->builder, row, reader->stream->next));
         reader->stream->next += reader->columns;
     }
     return HM_OK;
@@ -137,9 +141,51 @@ static hm_status read_vector(const matrix_reader *reader, size_t index)
         reader->stream->next += count * reader->array->size;
         if (reader->by_columns)
             for (size_t i = 0; i < count; i++)
-                HM_TRY(hm_builder_put(reader->builder, first + i, column, values[i]));
+                HM_TRY(hm_columns_put(reader->builder, first + i, column, values[i]));
         else
-            HM_TRY(hm_builder_put_values(reader->builder, index, (uint32_t)first, values, count));
+            HM_TRY(hm_columns_put_values(reader->builder, index, (uint32_t)first, values, count));
+    }
+    return HM_OK;
+}
+
+/* Columns from `first` on, which the file stores one after another, are put by rows. */
+static hm_status put_tile(const matrix_reader *reader, size_t row, size_t first, size_t width,
+                          const uint32_t *columns)
+{
+    const size_t height = reader->rows - row < TILE ? reader->rows - row : TILE;
+    double tile[TILE][TILE];
+    for (size_t j = 0; j < width; j++)
+        hm_array_decode(reader->array,
+                        reader->stream->next + (j * reader->rows + row) * reader->array->size,
+                        height, tile[j]);
+    for (size_t i = 0; i < height; i++) {
+        double values[TILE];
+        for (size_t j = 0; j < width; j++)
+            values[j] = tile[j][i];
+        if (reader->array->dimensions == 2)
+            HM_TRY(hm_columns_put_values(reader->builder, row + i, first, values, width));
+        else
+            for (size_t j = 0; j < width; j++)
+                HM_TRY(hm_columns_put(reader->builder, row + i, columns[j], values[j]));
+    }
+    return HM_OK;
+}
+
+static hm_status read_strips(const matrix_reader *reader)
+{
+    const size_t column_size = reader->rows * reader->array->size;
+    const size_t most = STRIP_SIZE / column_size < TILE ? STRIP_SIZE / column_size : TILE;
+    for (size_t first = 0; first < reader->columns; first += most) {
+        const size_t width = reader->columns - first < most ? reader->columns - first : most;
+        HM_TRY(hm_stream_fill(reader->stream, width * column_size));
+        HM_TRY(need(reader, width * reader->rows,
+                    first + hm_stream_held(reader->stream) / column_size));
+        uint32_t columns[TILE];
+        for (size_t j = 0; j < width; j++)
+            columns[j] = c_order_column(reader->array, first + j);
+        for (size_t row = 0; row < reader->rows; row += TILE)
+            HM_TRY(put_tile(reader, row, first, width, columns));
+        reader->stream->next += width * column_size;
     }
     return HM_OK;
 }
@@ -149,6 +195,8 @@ static hm_status read_cells(const matrix_reader *reader)
     const hm_array *array = reader->array;
     if (array->kind == HM_ELEMENT_UNSIGNED && array->size == 1 && !reader->by_columns)
         return read_byte_rows(reader);
+    if (reader->by_columns && reader->rows * array->size <= STRIP_SIZE)
+        return read_strips(reader);
     for (size_t index = 0; index < (reader->by_columns ? reader->columns : reader->rows); index++)
         HM_TRY(read_vector(reader, index));
     return HM_OK;
@@ -175,7 +223,7 @@ static hm_status check_shape(matrix_reader *reader)
         reader->rows = 1;
     }
     reader->by_columns = array->fortran_order && array->dimensions > 1;
-    HM_TRY(hm_builder_set_shape(reader->builder, reader->rows, reader->columns));
+    HM_TRY(hm_columns_choose(reader->builder, reader->rows, reader->columns));
 
     /* Rows take memory only as they arrive, but one column is enough to bring in all of them. */
     const uint64_t size = reader->rows * reader->columns * array->size;

@@ -1,5 +1,6 @@
 #include "data/builder.h"
 
+#include "base/memory.h"
 #include "model/model.h"
 
 #include <float.h>
@@ -7,7 +8,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define TRY_THRESHOLD "--threshold X to read values above X as 1 and the rest as 0"
 
@@ -18,13 +18,12 @@ static void forget_bytes(hm_builder *builder)
     builder->unchanged_bytes = 0;
 }
 
-hm_builder hm_builder_start(const char *name, const char *format, const hm_options *options,
-                            const hm_model *model)
+hm_builder hm_builder_start(const char *name, const hm_options *options, const hm_model *model)
 {
-    hm_builder builder = {.name = name, .lowest = INFINITY, .highest = -INFINITY};
+    hm_builder builder = {
+        .name = name, .options = options, .model = model, .lowest = INFINITY, .highest = -INFINITY};
     hm_data *data = &builder.store.data;
     *data = (hm_data){.depth = 1,
-                      .format = format,
                       .scale = options ? options->scale : NAN,
                       .threshold = options ? options->threshold : NAN};
     if (model) {
@@ -43,6 +42,8 @@ hm_builder hm_builder_start(const char *name, const char *format, const hm_optio
 
 void hm_builder_release(hm_builder *builder)
 {
+    hm_columns_release(&builder->columns);
+    hm_schema_release(&builder->store.data.schema);
     free(builder->store.data.cells);
     free(builder->missing.data.cells);
 }
@@ -60,38 +61,42 @@ void hm_builder_expect_image_bytes(hm_builder *builder)
     builder->scale_undecided = isnan(data->scale) && !(data->threshold >= 1);
 }
 
-static hm_status too_many_rows(const hm_builder *builder)
+hm_status hm_builder_refuse_height(const hm_builder *builder)
 {
     return HM_FAIL(HM_ERROR_INPUT, "%s: more rows than the limit of %d; split the file",
                    builder->name, HM_MAX_ROWS);
 }
 
+hm_status hm_builder_refuse_width(const hm_builder *builder)
+{
+    return HM_FAIL(HM_ERROR_INPUT,
+                   "%s: more columns than the limit of %d; each row must be one example",
+                   builder->name, HM_MAX_UNITS);
+}
+
 hm_status hm_builder_set_shape(hm_builder *builder, uint64_t rows, uint64_t columns)
 {
     if (rows > HM_MAX_ROWS)
-        return too_many_rows(builder);
+        return hm_builder_refuse_height(builder);
     if (columns > HM_MAX_UNITS)
-        return HM_FAIL(HM_ERROR_INPUT,
-                       "%s: more columns than the limit of %d; each row must be one example",
-                       builder->name, HM_MAX_UNITS);
+        return hm_builder_refuse_width(builder);
     if (builder->model_columns && columns != builder->model_columns)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s: the data has %" PRIu64 " columns, but the model has %u visible units; "
-                       "give it the columns that it was trained on",
-                       builder->name, columns, builder->model_columns);
+                       "give it the columns that it was trained on%s",
+                       builder->name, columns, builder->model_columns,
+                       columns > builder->model_columns ? ", or pass --drop-columns" : "");
     hm_data *data = &builder->store.data;
     data->columns = (uint32_t)columns;
     data->row_bytes = hm_row_bytes(data->columns, data->depth);
-    builder->missing.data = *data;
-
-    const double size = (double)rows * (double)data->row_bytes;
-    const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    if (size > memory)
-        return HM_FAIL(HM_ERROR_MEMORY,
-                       "%s: %" PRIu64 " rows of %u columns need at least %.1f GB, and this machine "
-                       "has %.1f GB; use fewer rows",
-                       builder->name, rows, data->columns, size / 1e9, memory / 1e9);
-    return HM_OK;
+    builder->missing.data = (hm_data){.columns = data->columns,
+                                      .depth = 1,
+                                      .row_bytes = data->row_bytes,
+                                      .format = data->format,
+                                      .scale = NAN,
+                                      .threshold = NAN};
+    return hm_builder_in_file(builder,
+                              hm_check_memory((double)rows * (double)data->row_bytes, "the data"));
 }
 
 hm_status hm_builder_refuse(const hm_builder *builder, size_t row, uint32_t column,
@@ -105,15 +110,27 @@ hm_status hm_builder_refuse(const hm_builder *builder, size_t row, uint32_t colu
     char line[48] = "";
     if (builder->line > row + 1)
         snprintf(line, sizeof line, " (line %" PRIu64 ")", builder->line);
-    return HM_FAIL(HM_ERROR_INPUT, "%s: row %zu, column %u%s: %s", builder->name, row + 1,
-                   column + 1, line, message);
+    return HM_FAIL(HM_ERROR_INPUT, "%s: row %zu, %s%s: %s", builder->name, row + 1,
+                   hm_columns_title(&builder->columns, builder->columns.sources[column]).text, line,
+                   message);
+}
+
+hm_status hm_builder_refuse_word(const hm_builder *builder, size_t row, size_t column, hm_span word)
+{
+    if (builder->columns.list[column].left_out)
+        return HM_OK;
+    return hm_builder_refuse(builder, row, builder->columns.list[column].unit,
+                             "'%s' is not a number; correct it, or pass --drop-columns %zu",
+                             hm_show(word).text, column + 1);
 }
 
 hm_status hm_builder_refuse_missing(const hm_builder *builder, size_t row, uint32_t column)
 {
-    return hm_builder_refuse(builder, row, column,
-                             "the cell is missing (empty, ?, NA or nan); remove the row, or fill "
-                             "it in, as 'harmonium fill' does with a model");
+    return hm_builder_refuse(
+        builder, row, column,
+        "the cell is missing (empty, ?, NA or nan); remove the row, or fill "
+        "it in, as 'harmonium fill' does with a model, or pass --drop-columns %u",
+        builder->columns.sources[column] + 1);
 }
 
 /* ---- The value rules ---- */
@@ -129,8 +146,10 @@ static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t co
     if (!isnan(scale))
         return hm_builder_refuse(builder, row, column,
                                  "%.9g divided by %s scale of %g is not between 0 and 1; pass the "
-                                 "largest value as --scale, or " TRY_THRESHOLD,
-                                 value, builder->scale_remembered ? "the model's" : "the", scale);
+                                 "largest value as --scale, or " TRY_THRESHOLD
+                                 "; if the column is a label or an index, pass --drop-columns %u",
+                                 value, builder->scale_remembered ? "the model's" : "the", scale,
+                                 builder->columns.sources[column] + 1);
     if (builder->scale_withheld && value > 1)
         return hm_builder_refuse(builder, row, column,
                                  "%.9g is above 1; the model was trained on IDX bytes divided by "
@@ -144,11 +163,12 @@ static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t co
     return hm_builder_refuse(
         builder, row, column,
         "%.9g is above 1, and binary units take 0 to 1; pass --scale X to "
-        "divide by the largest value X (255 for grey images), or " TRY_THRESHOLD,
-        value);
+        "divide by the largest value X (255 for grey images), or " TRY_THRESHOLD
+        "; if the column is a label or an index, pass --drop-columns %u",
+        value, builder->columns.sources[column] + 1);
 }
 
-static hm_status in_file(const hm_builder *builder, hm_status status)
+hm_status hm_builder_in_file(const hm_builder *builder, hm_status status)
 {
     return status == HM_OK ? HM_OK : HM_FAIL(status, "%s: %s", builder->name, hm_last_error());
 }
@@ -163,8 +183,8 @@ static hm_status decide_on_grey(hm_builder *builder)
     forget_bytes(builder);
     if (builder->highest < 1)
         return HM_OK;
-    return in_file(builder,
-                   hm_store_replace_ones(&builder->store, hm_level_of(data, hm_scaled(data, 1))));
+    return hm_builder_in_file(
+        builder, hm_store_replace_ones(&builder->store, hm_level_of(data, hm_scaled(data, 1))));
 }
 
 static hm_status apply_rules(hm_builder *builder, size_t row, uint32_t column, double value,
@@ -204,13 +224,14 @@ hm_status hm_builder_reach_row(hm_builder *builder, size_t row)
     if (row < builder->store.data.rows)
         return HM_OK;
     if (row >= HM_MAX_ROWS)
-        return too_many_rows(builder);
-    return in_file(builder, hm_store_extend(&builder->store, (uint32_t)row + 1));
+        return hm_builder_refuse_height(builder);
+    return hm_builder_in_file(builder, hm_store_extend(&builder->store, (uint32_t)row + 1));
 }
 
 static hm_status extend_missing(hm_builder *builder)
 {
-    return in_file(builder, hm_store_extend(&builder->missing, builder->store.data.rows));
+    return hm_builder_in_file(builder,
+                              hm_store_extend(&builder->missing, builder->store.data.rows));
 }
 
 hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, double value)
@@ -225,7 +246,7 @@ hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, doubl
     }
     HM_TRY(apply_rules(builder, row, column, value, &level));
     if (hm_level_depth(level) > store->data.depth)
-        HM_TRY(in_file(builder, hm_store_widen(store, hm_level_depth(level))));
+        HM_TRY(hm_builder_in_file(builder, hm_store_widen(store, hm_level_depth(level))));
     hm_set_level(hm_store_row(store, row), store->data.depth, column, level);
     return HM_OK;
 }
@@ -278,6 +299,15 @@ static hm_status check_threshold(const hm_builder *builder)
     return HM_OK;
 }
 
+static hm_status finish_missing(hm_builder *builder, hm_data **missing)
+{
+    const hm_data *data = &builder->store.data;
+    if (builder->missing.data.rows == 0) /* fresh zeros take no memory until they are written */
+        return hm_data_create(data->rows, data->columns, 1, missing);
+    HM_TRY(extend_missing(builder));
+    return hm_store_finish(&builder->missing, missing);
+}
+
 hm_status hm_builder_finish(hm_builder *builder, hm_data **data, hm_data **missing)
 {
     if (builder->store.data.rows == 0)
@@ -287,8 +317,7 @@ hm_status hm_builder_finish(hm_builder *builder, hm_data **data, hm_data **missi
     HM_TRY(check_threshold(builder));
     if (!builder->keeps_missing)
         return hm_store_finish(&builder->store, data);
-    HM_TRY(extend_missing(builder));
-    HM_TRY(hm_store_finish(&builder->missing, missing));
+    HM_TRY(finish_missing(builder, missing));
     const hm_status status = hm_store_finish(&builder->store, data);
     if (status != HM_OK) {
         hm_data_free(*missing);

@@ -5,15 +5,21 @@
 
 #include "base/error.h"
 #include "base/options.h"
+#include "data/columns.h"
 #include "data/store.h"
 
 enum { HM_UNSEEN = HM_LEVEL_ONE + 1 }; /* a bit that no level has */
 
-typedef struct {
+struct hm_builder {
     const char *name;       /* of the file, for messages */
     uint32_t model_columns; /* the width that a model demands; 0 without one */
     uint64_t line;          /* a text format keeps this at the current line, for messages */
     bool keeps_missing;     /* a missing cell is noted, not refused */
+    const char *array;      /* the one that is asked for, of an archive; or NULL */
+    const hm_options *options;
+    const hm_model *model;
+    hm_columns columns;
+    bool has_unwritten_zero; /* see sparse.c */
 
     /* The rest is the builder's own. */
     hm_store store;
@@ -30,17 +36,16 @@ typedef struct {
     /* The level of each byte value that has passed the rules, or HM_UNSEEN. */
     uint32_t byte_levels[256];
     uint32_t unchanged_bytes; /* how many byte values n have become n / 255 */
-} hm_builder;
+};
 
-/* Keeps `name` and `format`. `options` and `model` may be NULL. */
-hm_builder hm_builder_start(const char *name, const char *format, const hm_options *options,
-                            const hm_model *model);
+/* Keeps its arguments. `options` and `model` may be NULL. */
+hm_builder hm_builder_start(const char *name, const hm_options *options, const hm_model *model);
 void hm_builder_release(hm_builder *builder);
 
 /* Declares the values to be bytes that run to 255, unless they are all 0 or 1. */
 void hm_builder_expect_image_bytes(hm_builder *builder);
 
-/* Call once, before any cell. `rows` is what a header claims, or 0. Nothing is allocated for it. */
+/* For hm_columns_choose. From here on a column is a visible unit. Nothing is allocated yet. */
 hm_status hm_builder_set_shape(hm_builder *builder, uint64_t rows, uint64_t columns);
 
 /* Makes the data reach as far as `row`. Putting a cell does so too. */
@@ -59,6 +64,14 @@ hm_status hm_builder_put_bytes(hm_builder *builder, size_t row, const uint8_t *v
 hm_status hm_builder_refuse(const hm_builder *builder, size_t row, uint32_t column,
                             const char *format, ...) HM_PRINTF(4);
 hm_status hm_builder_refuse_missing(const hm_builder *builder, size_t row, uint32_t column);
+/* This one takes a column of the file, and passes if that is left out. */
+hm_status hm_builder_refuse_word(const hm_builder *builder, size_t row, size_t column,
+                                 hm_span word);
+/* For data beyond the limits. */
+hm_status hm_builder_refuse_height(const hm_builder *builder);
+hm_status hm_builder_refuse_width(const hm_builder *builder);
+/* Puts the file's name before the message of a failure. */
+hm_status hm_builder_in_file(const hm_builder *builder, hm_status status);
 
 /* `missing` is set only if the builder keeps them. */
 hm_status hm_builder_finish(hm_builder *builder, hm_data **data, hm_data **missing);

@@ -120,13 +120,23 @@ const char *hm_data_format(const hm_data *data)
     return data->format;
 }
 
+const char *hm_data_column_name(const hm_data *data, size_t column)
+{
+    return hm_schema_name(&data->schema, column);
+}
+
+const hm_left_out_column *hm_data_left_out(const hm_data *data, size_t index)
+{
+    return index < data->schema.left_out_count ? &data->schema.left_out[index] : NULL;
+}
+
 double hm_data_density(const hm_data *data)
 {
     const size_t size = data->rows * data->row_bytes;
     uint64_t total = 0; /* in units of 1 / (2^depth - 1) */
     if (data->depth == 1)
-        for (size_t i = 0; i < size; i++)
-            total += (uint64_t)__builtin_popcount(data->cells[i]);
+        for (size_t i = 0; i < size; i += sizeof(uint64_t))
+            total += (uint64_t)__builtin_popcountll(hm_load_word(data->cells + i, size - i));
     else if (data->depth == 8)
         for (size_t i = 0; i < size; i++)
             total += data->cells[i];
@@ -143,7 +153,9 @@ bool hm_data_is_binary(const hm_data *data)
 
 void hm_data_free(hm_data *data)
 {
-    if (data)
-        free(data->cells);
+    if (!data)
+        return;
+    hm_schema_release(&data->schema);
+    free(data->cells);
     free(data);
 }

@@ -3,7 +3,7 @@
 #define HM_DATA_DATA_H
 
 #include "arithmetic.h"
-#include "harmonium.h"
+#include "base/schema.h"
 
 struct hm_data {
     uint32_t rows, columns;
@@ -14,6 +14,7 @@ struct hm_data {
     const char *format;      /* a static string; "memory" if the data came from no file */
     double scale, threshold; /* as applied, for a model to remember; NAN where none was */
     bool idx_scale;          /* the scale was not given, but came with IDX bytes */
+    hm_schema schema;
 };
 
 enum { HM_LEVELS_PER_BYTE = HM_LEVEL_ONE / HM_BYTE_ONE };

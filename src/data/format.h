@@ -3,18 +3,27 @@
 #define HM_DATA_FORMAT_H
 
 #include "data/builder.h"
-#include "data/stream.h"
+#include "data/lines.h"
 
 enum { HM_FORMAT_PREVIEW = 4096 };
 
 typedef struct {
     const char *name;
-    /* Judges the file's first HM_FORMAT_PREVIEW bytes or more, or all of a shorter one. */
+
+    /* A binary format judges the file's first HM_FORMAT_PREVIEW bytes or more, or all of a shorter
+     * one, and reads the stream from its start to its end. */
     bool (*recognises)(const uint8_t *start, size_t size);
-    /* Reads the stream from its start to its end. */
     hm_status (*read)(hm_stream *stream, hm_builder *builder);
+
+    /* A text format does the same with lines. */
+    bool (*recognises_lines)(hm_lines *preview);
+    hm_status (*read_lines)(hm_lines *lines, hm_builder *builder);
+    /* If what it recognises could be a table too, the file's name must bear it out. */
+    const char *needed_extension;
 } hm_format;
 
-extern const hm_format hm_format_idx, hm_format_npy, hm_format_text;
+extern const hm_format hm_format_idx, hm_format_npy, hm_format_npz;
+extern const hm_format hm_format_text, hm_format_libsvm, hm_format_mtx, hm_format_fimi,
+    hm_format_arff;
 
 #endif

@@ -10,7 +10,7 @@
 
 #define MAGIC "\x93NUMPY"
 
-enum { MAGIC_SIZE = sizeof MAGIC - 1, MAX_HEADER_SIZE = 16 << 20 };
+enum { MAGIC_SIZE = sizeof MAGIC - 1 };
 
 typedef struct {
     const uint8_t *next, *end;
@@ -157,11 +157,11 @@ hm_status hm_npy_read_header(hm_stream *stream, hm_array *array)
     const size_t size_bytes = version == 1 ? 2 : 4;
     HM_TRY(hm_stream_take_header(stream, size_bytes, &bytes));
     const size_t size = hm_load_word(bytes, size_bytes);
-    if (size > MAX_HEADER_SIZE)
+    if (size > HM_MAX_HEADER_SIZE)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s: the .npy header claims %zu bytes, above the limit of %d MiB; save the "
                        "array again with numpy.save",
-                       stream->name, size, MAX_HEADER_SIZE >> 20);
+                       stream->name, size, HM_MAX_HEADER_SIZE >> 20);
 
     HM_TRY(hm_stream_take_header(stream, size, &bytes));
     *array = (hm_array){0};

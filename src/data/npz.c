@@ -24,7 +24,8 @@ static hm_status list_member(const hm_npz *npz, uint64_t file_size, hm_npz_membe
         unzGetFilePos64(npz->zip, &member->position) != UNZ_OK)
         return damaged(npz->path);
     char *dot = strrchr(member->name, '.');
-    if (dot && strcmp(dot, ".npy") == 0)
+    member->is_npy = dot && strcmp(dot, ".npy") == 0;
+    if (member->is_npy)
         *dot = '\0';
     const uint64_t most = file_size * (info.compression_method ? HM_MAX_INFLATION : 1);
     member->size_bound = info.uncompressed_size < most ? info.uncompressed_size : most;
@@ -33,27 +34,32 @@ static hm_status list_member(const hm_npz *npz, uint64_t file_size, hm_npz_membe
 
 hm_status hm_npz_open(hm_npz *npz, const char *path)
 {
-    *npz = (hm_npz){.path = path};
+    return hm_npz_open_as(npz, path, path);
+}
+
+hm_status hm_npz_open_as(hm_npz *npz, const char *path, const char *name)
+{
+    *npz = (hm_npz){.path = name};
     struct stat file;
     if (stat(path, &file) != 0 || access(path, R_OK) != 0)
-        return HM_FAIL(HM_ERROR_IO, "%s: cannot read: %s; check the path and its permissions", path,
+        return HM_FAIL(HM_ERROR_IO, "%s: cannot read: %s; check the path and its permissions", name,
                        strerror(errno));
     npz->zip = S_ISREG(file.st_mode) ? unzOpen64(path) : NULL;
     if (!npz->zip)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s: not a whole .npz archive in a plain file; save the arrays with "
                        "numpy.savez, or copy the file again",
-                       path);
+                       name);
     unz_global_info64 info;
     if (unzGetGlobalInfo64(npz->zip, &info) != UNZ_OK ||
         info.number_entry > (uint64_t)file.st_size / ENTRY_SIZE)
-        return damaged(path);
+        return damaged(name);
     npz->members = hm_allocate(info.number_entry + 1, sizeof *npz->members, "the arrays' names");
     if (!npz->members)
         return HM_ERROR_MEMORY;
     for (; npz->count < info.number_entry; npz->count++) {
         if ((npz->count ? unzGoToNextFile(npz->zip) : unzGoToFirstFile(npz->zip)) != UNZ_OK)
-            return damaged(path);
+            return damaged(name);
         HM_TRY(list_member(npz, (uint64_t)file.st_size, &npz->members[npz->count]));
     }
     return HM_OK;
@@ -79,7 +85,15 @@ static hm_status read_member(hm_stream *stream)
                : HM_OK;
 }
 
-hm_status hm_npz_select(hm_npz *npz, const hm_npz_member *member, hm_array *array)
+const hm_npz_member *hm_npz_find(const hm_npz *npz, const char *name)
+{
+    for (size_t i = 0; i < npz->count; i++)
+        if (strcmp(npz->members[i].name, name) == 0)
+            return &npz->members[i];
+    return NULL;
+}
+
+hm_status hm_npz_start(hm_npz *npz, const hm_npz_member *member)
 {
     snprintf(npz->place, sizeof npz->place, "%s, array %s", npz->path, member->name);
     if (unzGoToFilePos64(npz->zip, &member->position) != UNZ_OK ||
@@ -88,6 +102,11 @@ hm_status hm_npz_select(hm_npz *npz, const hm_npz_member *member, hm_array *arra
     hm_stream_close(&npz->stream);
     npz->stream =
         (hm_stream){.name = npz->place, .size_bound = member->size_bound, .source = npz->zip};
-    HM_TRY(hm_stream_start(&npz->stream, read_member));
+    return hm_stream_start(&npz->stream, read_member);
+}
+
+hm_status hm_npz_select(hm_npz *npz, const hm_npz_member *member, hm_array *array)
+{
+    HM_TRY(hm_npz_start(npz, member));
     return hm_npy_read_header(&npz->stream, array);
 }

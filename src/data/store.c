@@ -1,6 +1,7 @@
 #include "data/store.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@ static hm_status reserve(hm_store *store, uint32_t rows, size_t row_bytes)
     if (size <= store->capacity)
         return HM_OK;
     const uint64_t capacity = size + size / 16;
+    HM_TRY(hm_check_memory((double)(capacity - store->capacity), "further rows"));
     uint8_t *cells = capacity <= PTRDIFF_MAX ? realloc(store->data.cells, capacity) : NULL;
     if (!cells)
         return HM_FAIL(HM_ERROR_MEMORY,

@@ -4,9 +4,13 @@
 
 #include "harmonium.h"
 
+#include <stdio.h>
 #include <zlib.h>
 
-enum { HM_MAX_INFLATION = 1032 }; /* deflate spends at least 2 bits on 258 bytes */
+enum {
+    HM_MAX_INFLATION = 1032, /* deflate spends at least 2 bits on 258 bytes */
+    HM_MAX_HEADER_SIZE = 16 << 20,
+};
 
 typedef struct hm_stream hm_stream;
 
@@ -21,8 +25,9 @@ struct hm_stream {
     uint8_t *buffer;
     size_t capacity;
     hm_stream_reader *read;
-    gzFile file;
-    void *source; /* in place of a file; it stays its owner's */
+    FILE *file;
+    struct hm_inflater *inflater; /* NULL unless the file is gzipped */
+    void *source;                 /* in place of a file; it stays its owner's */
 };
 
 /* Keeps `path`. Close the stream whether or not this succeeds. */
@@ -36,6 +41,11 @@ hm_status hm_stream_fill(hm_stream *stream, size_t size);
 
 /* Uses up `size` bytes of a header. `*bytes` lasts until the next fill. */
 hm_status hm_stream_take_header(hm_stream *stream, size_t size, const uint8_t **bytes);
+
+static inline bool hm_stream_is_plain_file(const hm_stream *stream)
+{
+    return stream->file && !stream->inflater && stream->size_bound != UINT64_MAX;
+}
 
 static inline size_t hm_stream_held(const hm_stream *stream)
 {

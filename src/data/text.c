@@ -1,118 +1,129 @@
-/* Rows of numbers, one to a line. If the first row has a comma, commas separate the cells;
- * otherwise tabs and runs of spaces do. Each comma or tab ends a cell, so two in a row enclose a
- * missing one. */
+/* Tables: CSV, TSV and plain rows of numbers. survey.c finds the layout, and this holds every
+ * record to it. */
 #include "data/format.h"
-#include "data/lines.h"
+#include "data/survey.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-enum { QUOTED_SIZE = 32 }; /* of a cell shown in a message */
-
 typedef struct {
-    hm_lines lines;
+    hm_lines *lines;
     hm_builder *builder;
-    char separator;   /* ',' or '\t' */
-    uint32_t columns; /* 0 until the first row is read */
+    hm_survey survey;
+    hm_record record;
+    size_t width;        /* cells in a record; 0 until the header or the first row is read */
+    uint64_t width_line; /* the one that set it */
+    size_t first_count;  /* that line's cells, with the empty ones at its end */
     size_t rows;
-    uint64_t first_line;  /* of the first row */
-    size_t first_cells;   /* of the first row, with the empty ones at its end */
-    uint64_t hollow_line; /* the first with separators and nothing else, or 0 */
-    double *values;       /* [HM_MAX_UNITS], of which only a row's worth is ever touched */
-    uint8_t *digits;      /* likewise */
+    bool has_point, has_comma; /* as a decimal mark, so far */
+    uint64_t hollow_line;      /* the first with separators and nothing else, or 0 */
+    uint64_t missing_line;     /* the first such that is taken for a row, or 0 */
+    uint64_t comment_line;     /* the first comment below the start of the data, or 0 */
+    double *values;            /* [columns] */
+    uint8_t *digits;           /* [columns] */
 } text_reader;
 
-typedef struct {
-    size_t cells;  /* with the empty ones at the end */
-    size_t filled; /* without them */
-} row_size;
+/* ---- The columns ---- */
 
-/* ---- Cells ---- */
-
-static const char *skip_padding(const char *c, char separator)
+/* Empty cells at the end of a record are trailing separators, unless the table reaches that far. */
+static bool fits(const hm_record *record, size_t width)
 {
-    while (*c == ' ' || (*c == '\t' && separator != '\t'))
-        c++;
-    return c;
+    return record->filled <= width && width <= record->count;
 }
 
-/* Cuts the next cell off `rest`, whose start becomes NULL after the last. */
-static hm_span next_cell(hm_span *rest, char separator)
+static void set_width(text_reader *reader, size_t width)
 {
-    hm_span cell = {.start = skip_padding(rest->start, separator)};
-    const char *c = cell.start;
-    while (c < rest->end && *c != separator && (*c != ' ' || separator == ','))
-        c++;
-    cell.end = c;
-    while (cell.end > cell.start && (cell.end[-1] == ' ' || cell.end[-1] == '\t'))
-        cell.end--;
-    c = skip_padding(c, separator);
-    rest->start = c == rest->end ? NULL : c + (*c == separator);
-    return cell;
+    reader->width = width;
+    reader->width_line = reader->record.line;
+    reader->first_count = reader->record.count;
 }
 
-static const char *remedy_for(const text_reader *reader, hm_span cell)
+static hm_column_kind kind_of(const hm_survey *survey, size_t column)
 {
-    const size_t size = hm_span_size(cell);
-    if (memchr(cell.start, ';', size))
-        return "separate cells by commas, tabs or spaces, not semicolons";
-    if (memchr(cell.start, '"', size))
-        return "save the file without quotes, a header or names";
-    if (reader->rows == 0)
-        return "remove any title, header or column of names, and write every cell as a number";
-    return "write every cell as a number with a decimal point, and separate all rows like the "
-           "first";
+    return column < survey->width ? survey->kinds[column] : HM_COLUMN_VALUES;
 }
 
-static hm_status refuse_cell(const text_reader *reader, size_t column, hm_span cell,
-                             const char *cause, const char *remedy)
+/* pandas writes its index without a name, and calls it "Unnamed: 0" once it has read it back. */
+static bool is_unnamed(hm_span name)
 {
-    char quoted[QUOTED_SIZE + sizeof "\\xff"] = "";
-    for (char *out = quoted; cell.start < cell.end && out < quoted + QUOTED_SIZE; cell.start++) {
-        const uint8_t c = *cell.start;
-        out += c >= ' ' && c <= '~' ? sprintf(out, "%c", c) : sprintf(out, "\\x%02x", c);
-    }
-    return hm_builder_refuse(reader->builder, reader->rows, (uint32_t)column, "'%s%s' %s; %s",
-                             quoted, cell.start < cell.end ? "..." : "", cause, remedy);
+    static const char unnamed[] = "Unnamed: 0";
+    return name.start == name.end || strncmp(name.start, unnamed, strlen(unnamed)) == 0;
 }
 
-/* 0110, which would pass for the number 110. */
-static bool is_bit_string(hm_span line)
+static hm_status read_header(text_reader *reader)
 {
-    return *line.start == '0' && hm_span_size(line) > 1 &&
-           strspn(line.start, "01") == hm_span_size(line);
-}
-
-static hm_status parse_cells(text_reader *reader, hm_span line, row_size *size)
-{
-    if (is_bit_string(line))
-        return refuse_cell(reader, 0, line, "looks like a row of bits",
-                           "put spaces or commas between them");
-    for (*size = (row_size){0}; line.start; size->cells++) {
-        const hm_span cell = next_cell(&line, reader->separator);
-        double value = 0;
-        if (!hm_lines_parse_number(&reader->lines, cell, &value))
-            return refuse_cell(reader, size->cells, cell, "is not a number",
-                               remedy_for(reader, cell));
-        if (size->cells < HM_MAX_UNITS)
-            reader->values[size->cells] = value;
-        if (cell.start < cell.end)
-            size->filled = size->cells + 1;
+    const hm_survey *survey = &reader->survey;
+    const hm_record *record = &reader->record;
+    if (hm_span_size((hm_span){record->cells[0].start, record->cells[record->filled - 1].end}) >
+        HM_MAX_HEADER_SIZE)
+        return hm_lines_refuse_header(reader->lines);
+    const bool index_last = record->filled + 1 == survey->width && fits(record, survey->width);
+    set_width(reader, record->filled + (survey->short_header || index_last));
+    if (!survey->numbered && !survey->digit_column)
+        hm_note("%s: line %" PRIu64 " names the columns", reader->builder->name, record->line);
+    else
+        hm_note("%s: left out line %" PRIu64 ", a header", reader->builder->name, record->line);
+    bool leading = true;
+    for (size_t i = 0; i < reader->width && !survey->digit_column; i++) {
+        const hm_span name =
+            i < survey->short_header ? hm_span_of("") : record->cells[i - survey->short_header];
+        leading &= is_unnamed(name);
+        HM_TRY(hm_columns_add(reader->builder, survey->numbered ? (hm_span){0} : name,
+                              leading || (index_last && i == record->filled) ? HM_COLUMN_INDEX
+                                                                             : kind_of(survey, i)));
     }
     return HM_OK;
 }
 
+static hm_status describe_first_row(text_reader *reader)
+{
+    const hm_survey *survey = &reader->survey;
+    const hm_record *record = &reader->record;
+    const size_t wanted = reader->builder->model_columns;
+    size_t width = record->filled;
+    if (survey->width && fits(record, survey->width))
+        width = survey->width;
+    if (wanted > width && fits(record, wanted) && !survey->digit_column)
+        width = wanted;
+    set_width(reader, width);
+    for (size_t i = 0; i < width && !survey->digit_column; i++)
+        HM_TRY(hm_columns_add(reader->builder, (hm_span){0}, kind_of(survey, i)));
+    return HM_OK;
+}
+
+static hm_status choose_columns(text_reader *reader)
+{
+    hm_builder *builder = reader->builder;
+    const hm_survey *survey = &reader->survey;
+    size_t count = reader->width;
+    if (survey->digit_column) {
+        count = hm_span_size(reader->record.cells[survey->digit_column - 1]);
+        hm_note("%s: each digit is a column%s", builder->name,
+                reader->width > 1 ? "; left out the names beside them" : "");
+    }
+    HM_TRY(hm_columns_choose(builder, 0, count));
+    const size_t odd = survey->odd_column;
+    if (odd && odd <= count && !builder->model && !builder->columns.list[odd - 1].left_out)
+        hm_note("%s: the values of %s are unlike the others; if they are labels or an index, pass "
+                "--label-column %zu or --drop-columns %zu",
+                builder->name, hm_columns_title(&builder->columns, odd - 1).text, odd, odd);
+    reader->values = hm_allocate(count, sizeof *reader->values, "a row of text");
+    reader->digits = hm_allocate(count, sizeof *reader->digits, "a row of text");
+    return reader->values && reader->digits ? HM_OK : HM_ERROR_MEMORY;
+}
+
+/* ---- Rows ---- */
+
 /* The common case, "0 1 1 0" or "0,1,1,0", in a loop that compilers vectorise. */
 static bool parse_single_digits(const text_reader *reader, hm_span line)
 {
-    const size_t last = reader->columns - 1;
+    const size_t last = reader->width - 1;
     const size_t size = hm_span_size(line);
     const uint8_t *restrict text = (const uint8_t *)line.start;
     uint8_t *restrict digits = reader->digits;
     if (size != 2 * last + 1 && size != 2 * last + 2)
         return false;
-    const uint8_t separator = reader->separator == '\t' && text[1] == ' ' ? ' ' : reader->separator;
+    const uint8_t separator = reader->survey.separator;
     uint8_t misfits = size % 2 == 0 && text[size - 1] != separator;
     for (size_t column = 0; column < last; column++) {
         digits[column] = text[2 * column] - '0';
@@ -122,102 +133,190 @@ static bool parse_single_digits(const text_reader *reader, hm_span line)
     return !misfits && digits[last] <= 9;
 }
 
-/* ---- Rows ---- */
-
-/* Empty cells at the end of a row are trailing separators, unless the data reaches that far. */
-static bool fits(row_size size, size_t columns)
+static hm_status read_bare_digits(text_reader *reader)
 {
-    return size.filled <= columns && columns <= size.cells;
-}
-
-static hm_status take_width(text_reader *reader, row_size size)
-{
-    const uint32_t wanted = reader->builder->model_columns;
-    const size_t columns = fits(size, wanted) ? wanted : size.filled;
-    HM_TRY(hm_builder_set_shape(reader->builder, 0, columns));
-    reader->columns = (uint32_t)columns;
-    reader->first_line = reader->lines.number;
-    reader->first_cells = size.cells;
-    return HM_OK;
-}
-
-static hm_status refuse_width(const text_reader *reader, row_size size)
-{
-    /* What looked like the first row's trailing separator was a missing cell. */
-    if (size.filled > reader->columns && size.filled <= reader->first_cells &&
-        !reader->builder->keeps_missing) {
-        reader->builder->line = reader->first_line;
-        return hm_builder_refuse_missing(reader->builder, 0, reader->columns);
+    const hm_span cell = reader->record.cells[reader->survey.digit_column - 1];
+    const size_t count = reader->builder->columns.count;
+    if (hm_span_size(cell) != count)
+        return hm_lines_refuse(reader->lines,
+                               "%zu digits, but the first row has %zu; give every row the same "
+                               "number, with its leading zeros",
+                               hm_span_size(cell), count);
+    for (size_t column = 0; column < count; column++) {
+        const char *digit = cell.start + column;
+        if (!hm_is_digit(*digit))
+            return hm_builder_refuse_word(reader->builder, reader->rows, column,
+                                          (hm_span){digit, digit + 1});
+        reader->digits[column] = *digit - '0';
     }
-    return HM_FAIL(HM_ERROR_INPUT,
-                   "%s: line %" PRIu64 " has %zu column%s, but line %" PRIu64 " has %u; give every "
-                   "row the same number, or copy the file again if it was cut short",
-                   reader->builder->name, reader->lines.number, size.filled,
-                   size.filled == 1 ? "" : "s", reader->first_line, reader->columns);
+    return hm_columns_put_bytes(reader->builder, reader->rows++, reader->digits);
+}
+
+/* Where both marks occur, or a comma might group thousands, 1,234 and 1.234 have two readings. */
+static hm_status read_cell(text_reader *reader, size_t column)
+{
+    const hm_span cell = reader->record.cells[column];
+    const hm_cell_kind kind = hm_parse_cell(reader->lines, cell, &reader->values[column]);
+    if (kind == HM_CELL_WORD)
+        return hm_builder_refuse_word(reader->builder, reader->rows, column, cell);
+    reader->has_point |= kind == HM_CELL_POINT;
+    reader->has_comma |= kind >= HM_CELL_COMMA;
+    const bool unsure = kind == HM_CELL_COMMA_OR_THOUSANDS && reader->survey.separator != ';' &&
+                        !reader->survey.decimal_commas;
+    if (!unsure && !(reader->has_point && reader->has_comma))
+        return HM_OK;
+    return hm_builder_refuse(
+        reader->builder, reader->rows, reader->builder->columns.list[column].unit,
+        "'%s' %s; write all numbers with one decimal mark, and without grouping thousands",
+        hm_show(cell).text,
+        unsure ? "may have a decimal comma or a thousands separator"
+               : "makes a mix of decimal points and decimal commas");
+}
+
+static hm_status read_cells(text_reader *reader)
+{
+    const hm_column *columns = reader->builder->columns.list;
+    for (size_t column = 0; column < reader->width; column++) {
+        const hm_span cell = reader->record.cells[column];
+        if (hm_span_size(cell) == 1 && hm_is_digit(*cell.start))
+            reader->values[column] = *cell.start - '0';
+        else if (!columns[column].left_out)
+            HM_TRY(read_cell(reader, column));
+    }
+    return hm_columns_put_values(reader->builder, reader->rows++, 0, reader->values, reader->width);
+}
+
+static hm_status refuse_width(const text_reader *reader)
+{
+    const hm_record *record = &reader->record;
+    const size_t count = record->count < reader->width ? record->count : record->filled;
+    return HM_FAIL(
+        HM_ERROR_INPUT,
+        "%s: line %" PRIu64 " has %zu column%s, but line %" PRIu64 " has %zu; give every "
+        "row the same number, or copy the file again if it was cut short%s",
+        reader->builder->name, record->line, count, count == 1 ? "" : "s", reader->width_line,
+        reader->width,
+        reader->survey.separator == ' ' ? ", or pass --format fimi if it lists items" : "");
+}
+
+/* A # before a value comments the row out. It may also begin a name, or Excel's #DIV/0!. */
+static bool is_commented_out(const text_reader *reader, hm_span line)
+{
+    if (*line.start != '#' && *line.start != '%')
+        return false;
+    const hm_span first = reader->record.cells[0];
+    if (!fits(&reader->record, reader->width ? reader->width : reader->survey.width))
+        return true;
+    return kind_of(&reader->survey, 0) != HM_COLUMN_TEXT && !hm_spells(first, "#n/a") &&
+           first.end[-1] != '!' && first.end[-1] != '?';
+}
+
+static hm_status read_row(text_reader *reader)
+{
+    if (!reader->width)
+        HM_TRY(describe_first_row(reader));
+    if (!fits(&reader->record, reader->width) || reader->width < reader->survey.digit_column)
+        return refuse_width(reader);
+    if (!reader->values)
+        HM_TRY(choose_columns(reader));
+    return reader->survey.digit_column ? read_bare_digits(reader) : read_cells(reader);
+}
+
+static void remember_first(uint64_t *first, uint64_t line)
+{
+    *first = *first ? *first : line;
+}
+
+/* For a model that fills in missing cells, a whole row of empty ones is a row. */
+static hm_status read_hollow_line(text_reader *reader)
+{
+    const hm_builder *builder = reader->builder;
+    const size_t width = reader->width ? reader->width : builder->model_columns;
+    if (!builder->keeps_missing || !builder->model || width < 2 || reader->record.count < width ||
+        reader->record.line < reader->survey.header_line) {
+        remember_first(&reader->hollow_line, reader->record.line);
+        return HM_OK;
+    }
+    remember_first(&reader->missing_line, reader->record.line);
+    return read_row(reader);
 }
 
 static hm_status read_line(text_reader *reader, hm_span line)
 {
-    if (reader->columns == 0)
-        reader->separator = memchr(line.start, ',', hm_span_size(line)) ? ',' : '\t';
-    else if (parse_single_digits(reader, line))
-        return hm_builder_put_bytes(reader->builder, reader->rows++, reader->digits);
-
-    row_size size = {0};
-    HM_TRY(parse_cells(reader, line, &size));
-    if (size.filled == 0 && size.cells > 1 && !reader->hollow_line)
-        reader->hollow_line = reader->lines.number;
-    /* Where cells may be missing, a whole row of empty ones is a row. */
-    const uint32_t width = reader->columns ? reader->columns : reader->builder->model_columns;
-    if (size.filled == 0 && !(reader->builder->keeps_missing && width > 1 && size.cells >= width))
+    const hm_record *record = &reader->record;
+    const uint64_t number = reader->builder->line = reader->lines->number;
+    if (reader->values && !reader->survey.digit_column && parse_single_digits(reader, line))
+        return hm_columns_put_bytes(reader->builder, reader->rows++, reader->digits);
+    if (hm_is_comment(line)) {
+        if (reader->values && hm_span_size(hm_trim(line)))
+            remember_first(&reader->comment_line, number);
         return HM_OK;
-    if (reader->columns == 0)
-        HM_TRY(take_width(reader, size));
-    if (!fits(size, reader->columns))
-        return refuse_width(reader, size);
-    return hm_builder_put_values(reader->builder, reader->rows++, 0, reader->values,
-                                 reader->columns);
-}
-
-static hm_status read_lines(text_reader *reader)
-{
-    for (;;) {
-        hm_span line;
-        HM_TRY(hm_lines_next(&reader->lines, &line));
-        if (!line.start)
-            break;
-        reader->builder->line = reader->lines.number;
-        HM_TRY(read_line(reader, line));
     }
-    if (reader->first_cells > reader->columns)
-        hm_note("%s: left out the empty cells after column %u", reader->builder->name,
-                reader->columns);
-    if (reader->hollow_line && reader->builder->keeps_missing)
-        hm_note("%s: a line of only separators, such as line %" PRIu64 ", is a row of missing "
-                "cells if it is as wide as the others",
-                reader->builder->name, reader->hollow_line);
-    else if (reader->hollow_line)
-        hm_note("%s: left out the lines that hold only separators, the first being line %" PRIu64,
-                reader->builder->name, reader->hollow_line);
+    HM_TRY(hm_record_split(&reader->record, reader->lines, line));
+    if (record->count > HM_MAX_COLUMNS)
+        return hm_builder_refuse_width(reader->builder);
+    if (record->filled == 0)
+        return read_hollow_line(reader);
+    if (number == reader->survey.header_line)
+        return read_header(reader);
+    if (number < reader->survey.first_line)
+        hm_note(
+            "%s: left out line %" PRIu64 ", which comes before the data: '%s'",
+            reader->builder->name, number,
+            hm_show(record->cells[hm_span_size(record->cells[0]) ? 0 : record->filled - 1]).text);
+    else if (reader->lines->number == number && is_commented_out(reader, line))
+        remember_first(&reader->comment_line, number);
+    else
+        return read_row(reader);
     return HM_OK;
 }
 
-static bool recognises(const uint8_t *start, size_t size)
+static void note_omissions(const text_reader *reader)
 {
-    return !memchr(start, 0, size < HM_FORMAT_PREVIEW ? size : HM_FORMAT_PREVIEW);
+    const char *name = reader->builder->name;
+    if (reader->first_count > reader->width)
+        hm_note("%s: left out the empty cells after column %zu", name, reader->width);
+    if (reader->hollow_line)
+        hm_note("%s: left out the lines that hold only separators, the first being line %" PRIu64,
+                name, reader->hollow_line);
+    if (reader->missing_line)
+        hm_note("%s: a line of only separators, such as line %" PRIu64
+                ", is a row of missing cells",
+                name, reader->missing_line);
+    if (reader->comment_line)
+        hm_note("%s: left out the comments among the rows, the first being line %" PRIu64, name,
+                reader->comment_line);
 }
 
-static hm_status read_text(hm_stream *stream, hm_builder *builder)
+static hm_status read_table(text_reader *reader)
 {
-    text_reader reader = {.builder = builder};
-    HM_TRY(hm_lines_open(&reader.lines, stream));
-    reader.values = hm_allocate(HM_MAX_UNITS, sizeof *reader.values, "a row of text");
-    reader.digits = hm_allocate(HM_MAX_UNITS, sizeof *reader.digits, "a row of text");
-    const hm_status status = reader.values && reader.digits ? read_lines(&reader) : HM_ERROR_MEMORY;
+    hm_span line;
+    while (hm_lines_next(reader->lines, &line))
+        if (!hm_is_comment(line)) {
+            hm_lines_put_back(reader->lines, line);
+            break;
+        }
+    HM_TRY(reader->lines->status);
+    hm_preview preview;
+    HM_TRY(hm_lines_preview(reader->lines, &preview));
+    HM_TRY(hm_survey_table(&preview, reader->builder, &reader->survey));
+    reader->record.separator = reader->survey.separator;
+    while (hm_lines_next(reader->lines, &line))
+        HM_TRY(read_line(reader, line));
+    HM_TRY(reader->lines->status);
+    note_omissions(reader);
+    return HM_OK;
+}
+
+static hm_status read_text(hm_lines *lines, hm_builder *builder)
+{
+    text_reader reader = {.lines = lines, .builder = builder};
+    const hm_status status = read_table(&reader);
     free(reader.digits);
     free(reader.values);
-    hm_lines_close(&reader.lines);
+    free(reader.survey.kinds);
+    hm_record_release(&reader.record);
     return status;
 }
 
-const hm_format hm_format_text = {.name = "text", .recognises = recognises, .read = read_text};
+const hm_format hm_format_text = {.name = "text", .read_lines = read_text};

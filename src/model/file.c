@@ -2,6 +2,7 @@
 #include "model/file.h"
 
 #include "base/error.h"
+#include "model/schema.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -66,6 +67,7 @@ static hm_status save(const hm_model *model, const char *path, hm_additions addi
     for (size_t i = 0; i < count; i++)
         HM_TRY(check_finite(path, &tensors[i]));
     HM_TRY(fill_metadata(&model->options, metadata));
+    HM_TRY(hm_schema_write(&model->schema, metadata));
     if (additions.metadata && json_object_update(metadata, additions.metadata) != 0)
         return HM_FAIL(HM_ERROR_MEMORY, "out of memory for the checkpoint's metadata");
     for (size_t i = 0; i < additions.count; i++)
@@ -109,7 +111,7 @@ static hm_status check_version(const hm_safetensors *file)
     return HM_OK;
 }
 
-/* Keys that name no remembered option belong to other tools. */
+/* Keys that name no remembered option belong to other tools, as does "format". */
 hm_status hm_model_read_options(const hm_safetensors *file, hm_options *options)
 {
     HM_TRY(check_version(file));
@@ -120,7 +122,7 @@ hm_status hm_model_read_options(const hm_safetensors *file, hm_options *options)
     for (size_t i = 0; hm_option_at(i); i++) {
         const hm_option_info *option = hm_option_at(i);
         const json_t *value = json_object_get(file->metadata, option->name);
-        if (!value || !(option->group & REMEMBERED_OPTIONS))
+        if (!value || !(option->group & REMEMBERED_OPTIONS) || strcmp(option->name, "format") == 0)
             continue;
         if (!json_is_string(value))
             return HM_FAIL(HM_ERROR_INPUT, "%s, metadata: %s must be a string", file->path,
@@ -215,7 +217,7 @@ static hm_status load(const hm_safetensors *file, hm_model **model)
         HM_TRY(read_layer(file, i, model));
     options.hidden = (*model)->layers[0].hidden;
     (*model)->options = options;
-    return HM_OK;
+    return hm_schema_read(file, (*model)->layers[0].visible, &(*model)->schema);
 }
 
 hm_status hm_model_load(const char *path, hm_model **model)

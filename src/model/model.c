@@ -1,11 +1,13 @@
 #include "model/model.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 
 static hm_status add_layer(hm_model *model, uint32_t visible, uint32_t hidden)
 {
+    HM_TRY(hm_check_memory((double)visible * hidden * sizeof(float), "the model"));
     hm_layer *layers = reallocarray(model->layers, model->layer_count + 1, sizeof *layers);
     if (!layers)
         return HM_FAIL(HM_ERROR_MEMORY, "out of memory for a layer; free some memory");
@@ -61,6 +63,11 @@ const float *hm_model_weights(const hm_model *model, size_t layer)
     return layer < model->layer_count ? model->layers[layer].weight : NULL;
 }
 
+const char *hm_model_column_name(const hm_model *model, size_t column)
+{
+    return hm_schema_name(&model->schema, column);
+}
+
 const hm_options *hm_model_options(const hm_model *model)
 {
     return &model->options;
@@ -75,6 +82,7 @@ void hm_model_free(hm_model *model)
         free(model->layers[i].visible_bias);
         free(model->layers[i].hidden_bias);
     }
+    hm_schema_release(&model->schema);
     free(model->layers);
     free(model);
 }

@@ -3,6 +3,7 @@
 #define HM_MODEL_MODEL_H
 
 #include "base/options.h"
+#include "base/schema.h"
 
 typedef struct {
     uint32_t visible, hidden;
@@ -14,6 +15,7 @@ struct hm_model {
     size_t layer_count;
     hm_layer *layers;
     hm_options options; /* that it was trained with, derived values filled in */
+    hm_schema schema;   /* of its training data */
 };
 
 /* One layer with all parameters 0, and default options. */

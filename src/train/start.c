@@ -1,6 +1,7 @@
 #include "train/start.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "data/data.h"
 
 #include <stdlib.h>
@@ -50,9 +51,20 @@ static hm_status start_from(hm_backend *backend, const hm_data *data, const hm_o
     return backend->status;
 }
 
+/* Bytes of the host's. Two float copies of the weights pass through it on their way to any device.
+ * A back end on the host adds masters, velocities, the grid, and the chains' generators. */
+static double least_memory(const hm_backend *backend, const hm_data *data,
+                           const hm_options *options)
+{
+    const double weights = (double)data->columns * options->hidden;
+    const double neurons = ((double)data->columns + options->hidden) * options->chains;
+    return backend->queued ? 8 * weights : 16 * weights + 2 * neurons;
+}
+
 hm_status hm_start_rbm(hm_backend *backend, const hm_data *data, const hm_options *options,
                        hm_rbm *rbm)
 {
+    HM_TRY(hm_check_memory(least_memory(backend, data, options), "training this model"));
     hm_model *model = NULL;
     HM_TRY(hm_model_create(data->columns, options->hidden, &model));
     uint64_t *sums = hm_allocate(data->columns, sizeof *sums, "the columns' sums");

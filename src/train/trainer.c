@@ -205,7 +205,9 @@ hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model)
     const hm_rbm *rbm = &trainer->rbm;
     HM_TRY(hm_model_create(rbm->units[HM_VISIBLE], rbm->units[HM_HIDDEN], model));
     (*model)->options = trainer->options;
-    const hm_status status = hm_rbm_read(trainer->backend, rbm, (*model)->layers);
+    hm_status status = hm_schema_copy(&trainer->data->schema, &(*model)->schema);
+    if (status == HM_OK)
+        status = hm_rbm_read(trainer->backend, rbm, (*model)->layers);
     if (status != HM_OK) {
         hm_model_free(*model);
         *model = NULL;

@@ -26,6 +26,8 @@ def test_data_is_described(rows, binary):
         "columns": 12,
         "binary": binary,
         "density": pytest.approx(rows.mean()),
+        "missing": 0,
+        "left_out": [],
     }
 
 

@@ -164,7 +164,7 @@ START_TEST(claims_beyond_memory_are_refused)
     ck_assert_int_eq(
         try_reading((bytes)BYTES("\0\0\x08\x02\x7f\xff\xff\xff\0\x10\0\0"), plain, &data),
         HM_ERROR_MEMORY);
-    assert_error_mentions("281475.0 GB");
+    assert_error_mentions("281474976.6 MB");
     assert_refused((bytes)BYTES("\x93NUMPY\2\0\xff\xff\xff\xff"), plain, "limit of 16 MiB");
 }
 END_TEST

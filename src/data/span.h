@@ -1,0 +1,111 @@
+/* Pieces of text that are not copied. */
+#ifndef HM_DATA_SPAN_H
+#define HM_DATA_SPAN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The byte at `end` may be read, and cannot continue a number. */
+typedef struct {
+    const char *start, *end;
+} hm_span;
+
+static inline hm_span hm_span_of(const char *string)
+{
+    return (hm_span){string, string + strlen(string)};
+}
+
+static inline size_t hm_span_size(hm_span span)
+{
+    return (size_t)(span.end - span.start);
+}
+
+static inline bool hm_is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+static inline bool hm_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline hm_span hm_trim(hm_span span)
+{
+    while (span.start < span.end && hm_is_blank(*span.start))
+        span.start++;
+    while (span.end > span.start && hm_is_blank(span.end[-1]))
+        span.end--;
+    return span;
+}
+
+/* All of `span` that comes before the first `stop`. */
+static inline hm_span hm_before(hm_span span, char stop)
+{
+    const char *found = memchr(span.start, stop, hm_span_size(span));
+    return (hm_span){span.start, found ? found : span.end};
+}
+
+/* Cuts the next run of characters other than spaces and tabs off `rest`. False if there is none. */
+static inline bool hm_next_word(hm_span *rest, hm_span *word)
+{
+    while (rest->start < rest->end && hm_is_blank(*rest->start))
+        rest->start++;
+    word->start = rest->start;
+    while (rest->start < rest->end && !hm_is_blank(*rest->start))
+        rest->start++;
+    word->end = rest->start;
+    return word->start < word->end;
+}
+
+/* Whether `span` is `word`, which is in lower case, in any ASCII letter case. */
+static inline bool hm_spells(hm_span span, const char *word)
+{
+    for (; span.start < span.end && *word; span.start++, word++) {
+        const char c = *span.start;
+        if ((c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != *word)
+            return false;
+    }
+    return span.start == span.end && !*word;
+}
+
+/* `words` ends with NULL. */
+static inline bool hm_spells_any(hm_span span, const char *const *words)
+{
+    while (*words && !hm_spells(span, *words))
+        words++;
+    return *words != NULL;
+}
+
+/* Nothing but digits. Too many for 64 bits give UINT64_MAX, which is above every limit. */
+static inline bool hm_parse_count(hm_span span, uint64_t *count)
+{
+    const char *c = span.start;
+    for (*count = 0; c < span.end && hm_is_digit(*c); c++)
+        *count = *count < UINT64_MAX / 10 ? *count * 10 + (uint64_t)(*c - '0') : UINT64_MAX;
+    return c == span.end && c > span.start;
+}
+
+enum { HM_SHOWN_SIZE = 40 };
+
+typedef struct {
+    char text[HM_SHOWN_SIZE + sizeof "\\xff..."];
+} hm_shown;
+
+/* The start of a file's text, in a form that is safe in a message. */
+static inline hm_shown hm_show(hm_span span)
+{
+    hm_shown shown = {""};
+    char *out = shown.text;
+    for (; span.start < span.end && out < shown.text + HM_SHOWN_SIZE; span.start++) {
+        const uint8_t c = *span.start;
+        out += c >= ' ' && c <= '~' ? sprintf(out, "%c", c) : sprintf(out, "\\x%02x", c);
+    }
+    if (span.start < span.end)
+        memcpy(out, "...", sizeof "...");
+    return shown;
+}
+
+#endif
