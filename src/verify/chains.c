@@ -5,12 +5,13 @@
 
 #include <stdlib.h>
 
-enum { RUNGS = 3, MOST_ROWS = 288 };
+enum { MOST_RUNGS = 3, MOST_ROWS = 288 };
 
 typedef struct {
     hm_transcript *transcript;
     hm_backend *backend;
     const hm_rbm *rbm;
+    uint32_t rungs;
     hm_chains chains;
 } chain_trial;
 
@@ -33,7 +34,7 @@ static void temper(const chain_trial *t)
     hm_backend *backend = t->backend;
     const hm_units *units = t->chains.units;
     hm_tempered_sweep sweep = hm_sweep_at(&t->chains, .9F);
-    sweep.tempering.ladder.lanes /= RUNGS;
+    sweep.tempering.ladder.lanes /= t->rungs;
     sweep.tempering.ladder.spacing = .01F; /* so that some offers are accepted, and not all */
     for (uint32_t first_rung = 0; first_rung < 2; first_rung++) {
         sweep.add = first_rung;
@@ -41,6 +42,8 @@ static void temper(const chain_trial *t)
         for (int side = 0; side < 2; side++)
             witness_cells(t, "tempered sweep", "states", side, units[side].states, 1);
         witness_totals(t, "tempered sweep");
+        if (first_rung + 2 > t->rungs)
+            return;
         const hm_exchange exchange = {{sweep.tempering.ladder, first_rung, 1, 7},
                                       t->rbm->stride[HM_HIDDEN],
                                       sweep.harmonies,
@@ -86,8 +89,9 @@ static void marginalize(const chain_trial *t, int target)
 hm_status hm_run_chain_stages(hm_transcript *transcript, hm_backend *backend, const hm_rbm *rbm,
                               uint32_t batch)
 {
-    const uint32_t lanes =
-        RUNGS * (uint32_t)hm_ceil_div(hm_lanes(batch < MOST_ROWS ? batch : MOST_ROWS), RUNGS);
+    const uint32_t wanted = hm_lanes(batch < MOST_ROWS ? batch : MOST_ROWS);
+    const uint32_t rungs = wanted > MOST_RUNGS ? MOST_RUNGS : wanted > 1 ? wanted : 1;
+    const uint32_t lanes = wanted / rungs * rungs;
     const size_t stride = rbm->stride[HM_VISIBLE];
     const size_t cells = lanes * stride;
     float *base = hm_allocate(stride, sizeof *base, "the base biases");
@@ -101,7 +105,7 @@ hm_status hm_run_chain_stages(hm_transcript *transcript, hm_backend *backend, co
                 mask[cell] = hm_hash(0, cell) & 1;
                 mask[cells + cell] = (uint8_t)hm_hash(1, cell);
             }
-        chain_trial t = {transcript, backend, rbm, {0}};
+        chain_trial t = {transcript, backend, rbm, rungs, {0}};
         hm_chains_create(backend, rbm, lanes * HM_LANE, 0, base, &t.chains);
         temper(&t);
         impose(&t, mask);

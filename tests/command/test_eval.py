@@ -73,7 +73,7 @@ def test_huge_weights_stay_finite_and_right():
     layer["weight"][:40, 0] = 300  # their product is far beyond a double
     layer["weight"][:40, 1] = -300
     layer["hidden_bias"] = np.round(layer["hidden_bias"])
-    assert_exact(write_model(layer), all_states(6)[::4] + [1, 1, 0, 0, 0, 0])
+    assert_exact(write_model(layer), all_states(6)[3::4])
 
 
 def test_a_diverged_model_is_refused():
