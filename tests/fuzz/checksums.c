@@ -1,0 +1,12 @@
+/* Nearly every change to a zip archive fails its checksum, which would keep the fuzzer from all
+ * that reads the members. The linker's --wrap puts this in minizip's place. */
+#include <unzip.h>
+
+int __real_unzCloseCurrentFile(unzFile zip);
+int __wrap_unzCloseCurrentFile(unzFile zip);
+
+int __wrap_unzCloseCurrentFile(unzFile zip)
+{
+    const int result = __real_unzCloseCurrentFile(zip);
+    return result == UNZ_CRCERROR ? UNZ_OK : result;
+}

@@ -1,0 +1,91 @@
+"""Writes small valid files for the fuzzer to start from. Usage: seeds.py FOLDER"""
+
+import gzip
+import io
+import itertools
+import json
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+
+ROWS = np.array([[1, 0, 1], [0, 0, 1], [1, 1, 0], [0, 1, 0]])
+
+TEXTS = [
+    "1 0 1\n0 0 1\n1 1 0\n",
+    "\ufeffTitle\r\n\r\n,a,b,c,label\r\n0,1,0,1,x\r\n1,0,.5,1e0,y\r\n# note\r\n2,1,,0,z,\r\n",
+    '"";"a";"b";"c"\n"r\n1";0,5;TRUE;1\n"r""2";1,234;no;NA\n',
+    '"a" "b" "c"\n"1" 0 1 1\n"2" 1 0 1\n',
+    "0\t1\t2\t3\n0\t9\t0\t7\n1\t3\t1\t200\n2\t0\t0\t1\n3\t1\t0\t5\n#4\t1\t0\t1\n",
+    "ann|010\nbob|110\n",
+    "+1 qid:3 1:1 3:0.5 # note\n1,2 2:1 0:1\n-1\n",
+    "0 1 2\n\n1 2 5 7\n",
+    "%%MatrixMarket matrix coordinate real general\n% note\n2 3 2\n1 1 1\n2 3 .5\n",
+    "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 3\n",
+    "%%MatrixMarket matrix array integer skew-symmetric\n3 3\n1\n0\n1\n",
+    "% note\n@relation r\n@attribute a numeric\n@attribute 'b' {y,n}\n@attribute c real\n"
+    "@attribute \"d\\'\" string\n@data\n1,y,0,'a b'\n{0 1,3 x},{1}\n",
+]
+
+
+def written(save, *arguments, **keywords):
+    file = io.BytesIO()
+    save(file, *arguments, **keywords)
+    return file.getvalue()
+
+
+def arrays():
+    for dtype in ["?", "u1", ">i2", "<f2", "<f4", ">f8"]:
+        yield written(np.save, ROWS.astype(dtype))
+    yield written(np.save, np.asfortranarray(ROWS))
+    yield written(np.save, np.asfortranarray(ROWS.reshape(2, 2, 3)))
+    for code, dtype in [(0x08, "u1"), (0x0B, ">i2"), (0x0D, ">f4")]:
+        yield struct.pack(">HBBII", 0, code, 2, *ROWS.shape) + ROWS.astype(dtype).tobytes()
+    yield written(np.savez, x=ROWS, y=ROWS[:, 0])
+    yield written(np.savez_compressed, ROWS)
+    for layout in ["csr", "csc", "coo", "bsr", "dia"]:
+        matrix = scipy.sparse.coo_matrix(ROWS.astype("u1")).asformat(layout)
+        yield written(scipy.sparse.save_npz, matrix, compressed=False)
+    yield gzip.compress(written(np.save, ROWS)) + gzip.compress(b"")
+
+
+def model(sizes, **metadata):
+    header = {"__metadata__": {"harmonium_format": "1", **metadata}}
+    end = 0
+    for layer, (visible, hidden) in enumerate(itertools.pairwise(sizes)):
+        shapes = {"weight": [hidden, visible], "hidden_bias": [hidden], "visible_bias": [visible]}
+        for name, shape in shapes.items():
+            begin, end = end, end + 4 * int(np.prod(shape))
+            tensor = {"dtype": "F32", "shape": shape, "data_offsets": [begin, end]}
+            header[f"layers.{layer}.{name}"] = tensor
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + np.ones(end // 4, "<f4").tobytes()
+
+
+def models():
+    yield model([3, 2], column_names='["a","b","c"]', columns_left_out="[1,5]", threshold="0.5")
+    yield model([2, 2, 1], sparse_indices="fimi", method="cd", rate="0.1", epochs="3")
+    yield written(np.savez, W=ROWS / 3, a=np.zeros(4), b=np.ones(3, "f4"))
+
+
+def with_options(files):
+    """The first byte of an input to data.c picks the options."""
+    return [bytes([choice]) + file for file in files for choice in [0, 1, 7, 9, 25, 129]]
+
+
+def main(folder):
+    corpora = {
+        "text": with_options(text.encode() for text in TEXTS),
+        "arrays": with_options(arrays()),
+        "model": models(),
+    }
+    for name, files in corpora.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for number, file in enumerate(files):
+            (folder / name / f"seed-{number}").write_bytes(file)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
