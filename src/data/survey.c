@@ -190,7 +190,7 @@ static void tally_cell(tally *column, hm_cell_kind kind, double value)
 static void tally_columns(surveyor *job, size_t first)
 {
     const size_t width = job->survey->width;
-    double leading[SAMPLE];
+    double leading[SAMPLE] = {0};
     memset(job->tallies, 0, width * sizeof *job->tallies);
     job->rows = 0;
     job->first_column_repeats = false;
@@ -235,6 +235,15 @@ static bool first_column_names_rows(const surveyor *job)
                                  first->values == job->rows && first->highest > 1);
 }
 
+/* Whether this record has a value above 1, and the several after it have none. */
+static bool alone_exceeds_1(const surveyor *job, size_t index)
+{
+    bool alone = job->outlines[index].highest > 1 && job->count - index > 2;
+    for (size_t i = index + 1; i < job->count; i++)
+        alone &= job->outlines[i].highest <= 1;
+    return alone;
+}
+
 /* pandas's 0, 1, 2, or years, or rising wavelengths that lie above all of the data. */
 static bool is_header_of_numbers(const surveyor *job, size_t index)
 {
@@ -246,7 +255,7 @@ static bool is_header_of_numbers(const surveyor *job, size_t index)
         !job->tallies[0].skips && job->rows > 1 && shape->filled != job->model_columns)
         return true;
     if (shape->values < LEAST_COUNTED)
-        return false;
+        return shape->values == 2 && shape->counts && alone_exceeds_1(job, index);
     if (shape->counts && shape->highest > 1)
         return !shape[1].counts || shape[1].values < LEAST_COUNTED;
     bool above = job->count - index > LEAST_COUNTED && shape->lowest > 1;
@@ -395,6 +404,7 @@ static hm_status run_passes(surveyor *job)
     tally_columns(job, find_body(job));
     const size_t first = pass_preamble(job);
     survey->first_line = job->outlines[first].line;
+    survey->odd_first_row = !survey->header_line && alone_exceeds_1(job, first);
     tally_columns(job, first);
     describe_columns(job, first);
     return HM_OK;

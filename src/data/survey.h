@@ -16,6 +16,7 @@ typedef struct {
     hm_column_kind *kinds; /* [width]; the caller frees it, even after a failure */
     size_t digit_column;   /* from 1, the one that holds whole rows as bare digits; or 0 */
     size_t odd_column;     /* from 1, one at either end whose values look like labels; or 0 */
+    bool odd_first_row;    /* it may be a header of numbers */
 } hm_survey;
 
 /* Reads from a copy of `preview`. */

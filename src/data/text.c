@@ -274,6 +274,10 @@ static hm_status read_line(text_reader *reader, hm_span line)
 static void note_omissions(const text_reader *reader)
 {
     const char *name = reader->builder->name;
+    if (reader->survey.odd_first_row && !reader->survey.digit_column)
+        hm_note("%s: line %" PRIu64 " has values above 1, unlike the next; if it is a header, "
+                "remove it, or begin its names with a letter",
+                name, reader->survey.first_line);
     if (reader->first_count > reader->width)
         hm_note("%s: left out the empty cells after column %zu", name, reader->width);
     if (reader->hollow_line)

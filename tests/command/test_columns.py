@@ -55,6 +55,13 @@ def test_a_label_without_a_telling_name_is_not_learned_in_silence():
     assert "column 5 'digit' (label)" in fit(path, "--label-column", "digit").stderr
 
 
+def test_a_header_of_numbers_is_not_learned_in_silence():
+    years = table(FRAME[["a", "b"]].set_axis([2019, 2020], axis=1))
+    assert run_json("info", years, "--threshold", 0)["rows"] == len(FRAME)
+    shuffled = table(FRAME.set_axis([3, 0, 7, 1], axis=1))
+    assert "if it is a header" in fit(shuffled, "--threshold", 0).stderr
+
+
 def test_guesses_can_be_switched_off():
     path = table(FRAME.assign(type=DIGITS % 2))
     assert run_json("info", path, "--drop-columns", "none")["columns"] == 5

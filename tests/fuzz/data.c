@@ -11,7 +11,7 @@ static hm_model *three_column_model(bool named)
     require(hm_schema_allocate(&model->schema, named ? 3 : 0, 1) == HM_OK);
     model->schema.left_out[0].number = 2;
     model->schema.indices = named ? HM_INDICES_FIMI : HM_INDICES_LIBSVM_FROM_0;
-    for (size_t i = 0; i < model->schema.name_count; i++)
+    for (size_t i = 0; named && i < 3; i++)
         require(hm_schema_set_name(&model->schema, i, names[i]) == HM_OK);
     return model;
 }
