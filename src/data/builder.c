@@ -143,7 +143,7 @@ static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t co
     if (isinf(value))
         return hm_builder_refuse(builder, row, column,
                                  "%g is not a finite number; correct it or remove the row", value);
-    if (!isnan(scale))
+    if (!isnan(scale) && value > 0)
         return hm_builder_refuse(builder, row, column,
                                  "%.9g divided by %s scale of %g is not between 0 and 1; pass the "
                                  "largest value as --scale, or " TRY_THRESHOLD
@@ -156,10 +156,11 @@ static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t co
                                  "255, so pass --scale 255 if these are such bytes too",
                                  value);
     if (value < 0)
-        return hm_builder_refuse(builder, row, column,
-                                 "%.9g is negative, and binary units take 0 to 1, or -1/+1; "
-                                 "pass " TRY_THRESHOLD,
-                                 value);
+        return hm_builder_refuse(
+            builder, row, column,
+            "%.9g is negative, and binary units take 0 to 1, or -1/+1; if it marks a missing cell, "
+            "write nan in its place, or else pass " TRY_THRESHOLD,
+            value);
     return hm_builder_refuse(
         builder, row, column,
         "%.9g is above 1, and binary units take 0 to 1; pass --scale X to "
