@@ -1,7 +1,7 @@
 kernel_table = custom_target('kernels',
   input: [
     'arithmetic.h', 'update.h', 'tempering.h', 'launch.h', 'cell.cl',
-    'gather.cl', 'pairs.cl', 'portable.cl', 'reduce.cl', 'tiled.cl', 'tree.cl', 'units.cl',
+    'gather.cl', 'pairs.cl', 'portable.cl', 'reduce.cl', 'tiled.cl', 'tiled_small.cl', 'tree.cl', 'units.cl',
     'chains.cl',
     'ptx.cl', 'tensor.cl', 'tensor_pairs.cl', 'tensor_product.cl',
     'hopper.cl', 'hopper_product.cl', 'hopper_sweeps.cl', 'sides.cl',

@@ -2,15 +2,19 @@
  *
  *                 ACROSS items, each with WIDTH units
  *               +------------------------------------+
- *   LANES items | an item sums WIDTH units x 8 rows  |  x SPLIT items, which share the inputs out
+ *   LANES items | an item sums WIDTH units x 8 rows  |
  *               +------------------------------------+
  *
  * DEPTH inputs at a time pass through local memory. A sum of 512 int16 terms is exact in a float,
  * which is the faster type on most GPUs, so states are summed as floats and moved to integers that
- * often. SPLIT above 1 needs WIDTH 1. TARGET is the side. */
+ * often.  TARGET is the side. */
 
+#define ACROSS 16
+#define WIDTH 4
+#define LANES 16
+#define DEPTH 32
 #define UNITS (ACROSS * WIDTH)
-#define ITEMS (ACROSS * LANES * SPLIT)
+#define ITEMS (ACROSS * LANES)
 #define EXACT_TERMS 512
 
 #if LEVELS
@@ -32,7 +36,7 @@ typedef float8 partial8;
 /* An item's share of the next DEPTH inputs, on its way to local memory. Neighbouring items take
  * neighbouring weights, whichever side is the target. */
 #define FETCHED_WEIGHTS (DEPTH * UNITS / ITEMS)
-#define FETCHED_INPUTS ((LANES * DEPTH + ITEMS - 1) / ITEMS)
+#define FETCHED_INPUTS (LANES * DEPTH / ITEMS)
 #define INPUT_OF(i) (TARGET == HM_HIDDEN ? (i) / UNITS : (i) % DEPTH)
 #define UNIT_OF(i) (TARGET == HM_HIDDEN ? (i) % UNITS : (i) / DEPTH)
 
@@ -50,7 +54,7 @@ HM_INLINE void fetch(hm_product p, global const float *weights, global const INP
     UNROLLED (n, FETCHED_WEIGHTS)
         f->weights[n] = weights[weight_at(p, UNIT_OF(n * ITEMS), INPUT_OF(n * ITEMS))];
     UNROLLED (n, FETCHED_INPUTS) {
-        const uint i = (n * ITEMS + item) % (LANES * DEPTH);
+        const uint i = n * ITEMS + item;
         f->inputs[n] = load_inputs(p, inputs, first_lane + i / DEPTH, first + i % DEPTH);
     }
 }
@@ -67,8 +71,8 @@ HM_INLINE void put(const fetched *f, float scale, local tile *t)
         t->weights[INPUT_OF(item) + INPUT_OF(n * ITEMS)][UNIT_OF(item) + UNIT_OF(n * ITEMS)] =
             hm_round_scaled(f->weights[n], scale);
     UNROLLED (n, FETCHED_INPUTS)
-        if (n * ITEMS + item < LANES * DEPTH)
-            t->inputs[n * ITEMS + item] = to_term8(unpack_inputs(f->inputs[n]));
+
+        t->inputs[n * ITEMS + item] = to_term8(unpack_inputs(f->inputs[n]));
 }
 
 kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weights,
@@ -77,8 +81,7 @@ kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weig
     local tile t;
     const uint item = get_local_id(0);
     const uint column = item % ACROSS;
-    const uint row = item / ACROSS % LANES;
-    const uint share = item / (ACROSS * LANES);
+    const uint row = item / ACROSS;
     const uint first_unit = get_group_id(0) % (p.stride / UNITS) * UNITS;
     const uint first_lane = get_group_id(0) / (p.stride / UNITS) * LANES;
 
@@ -97,8 +100,7 @@ kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weig
         barrier(CLK_LOCAL_MEM_FENCE);
 
 #pragma unroll 8
-        for (uint i = 0; i < DEPTH / SPLIT; i++) {
-            const uint k = i * SPLIT + share;
+        for (uint k = 0; k < DEPTH; k++) {
             const term8 x = t.inputs[row * DEPTH + k];
             UNROLLED (u, WIDTH)
                 partial[u] = accumulate(partial[u], x, t.weights[k][column * WIDTH + u]);
@@ -112,15 +114,6 @@ kernel GROUP_OF(ITEMS) void tiled_product(hm_product p, global const float *weig
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-#if SPLIT > 1
-    local long8 shares[ITEMS];
-    shares[item] = totals[0];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (share > 0)
-        return;
-    for (uint other = 1; other < SPLIT; other++)
-        totals[0] += shares[other * ACROSS * LANES + item];
-#endif
     UNROLLED (u, WIDTH)
         finish_cell(p, first_lane + row, first_unit + column * WIDTH + u, totals[u],
                     OUTPUT_ARGUMENTS);

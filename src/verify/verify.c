@@ -133,7 +133,7 @@ static hm_status run_shape(verification *v, shape s)
 /* Sizes beside every boundary of the kernels, with short batches and unequal phases. */
 static hm_status run_shapes(verification *v)
 {
-    const uint32_t filling = 26 * v->compute_units + 71; /* makes the largest tiles worth using */
+    const uint32_t filling = 27 * v->compute_units + 71; /* makes the largest tiles worth using */
     const uint32_t many = 73 * v->compute_units + 4; /* too many chains for the resident kernel */
     const shape shapes[] = {
         {1, 1, 1, 1, 0, 1, 1, PLAIN, 5},

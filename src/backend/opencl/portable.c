@@ -88,38 +88,43 @@ static void reduce_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *pr
     }
 }
 
-/* Large tiles reuse each weight most, but only pay once there are enough of them to fill the
- * device. Small ones share each sum out among their items instead. */
-static void tiled_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product, bool levels)
+/* See tiled.cl. */
+enum { TILE_UNITS = 64, TILE_LANES = 16, TILE_ITEMS = 256 };
+
+static void large_tiles(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product, bool levels)
 {
-    typedef struct {
-        unsigned across, width, lanes, split, depth;
-    } tiling;
     const hm_product shape = product->shape;
-    const unsigned across = at_most(cl->group, 32);
-    const tiling small = {across, 1, 1, cl->group / across, 8 * (cl->group / across)};
-    const tiling large = {16, 4, 16, 1, 32};
-    const size_t lanes = hm_lanes(shape.rows);
-    const size_t large_tiles = shape.stride / (large.across * large.width) * lanes / large.lanes;
-    const tiling t = cl->group >= large.across * large.lanes && lanes >= large.lanes / 2 &&
-                             large_tiles >= cl->device.compute_units / 2
-                         ? large
-                         : small;
-    cl_kernel kernel = hm_cl_kernel(
-        cl, "portable.cl tiled.cl", "tiled_product",
-        "-DTARGET=%u -DLEVELS=%d -DACROSS=%u -DWIDTH=%u -DLANES=%u -DSPLIT=%u -DDEPTH=%u",
-        shape.target, levels, t.across, t.width, t.lanes, t.split, t.depth);
-    const size_t groups = shape.stride / (t.across * t.width) * hm_ceil_div(lanes, t.lanes);
-    hm_cl_launch_product(cl, kernel, groups, (size_t)t.across * t.lanes * t.split, rbm->weights,
-                         product);
+    cl_kernel kernel = hm_cl_kernel(cl, "portable.cl tiled.cl", "tiled_product",
+                                    "-DTARGET=%u -DLEVELS=%d", shape.target, levels);
+    const size_t groups = shape.stride / TILE_UNITS * hm_ceil_div(hm_lanes(shape.rows), TILE_LANES);
+    hm_cl_launch_product(cl, kernel, groups, TILE_ITEMS, rbm->weights, product);
 }
 
+static void small_tiles(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
+{
+    const hm_product shape = product->shape;
+    const unsigned across = at_most(cl->group, 4);
+    const unsigned lanes = at_most(cl->group / across, hm_lanes(shape.rows) > 2 ? 4 : 1);
+    cl_kernel kernel = hm_cl_kernel(cl, "portable.cl tiled_small.cl", "tiled_small",
+                                    "-DTARGET=%u -DLEVELS=0 -DACROSS=%u -DLANES=%u -DSPLIT=%u",
+                                    shape.target, across, lanes, cl->group / across / lanes);
+    const size_t groups = shape.stride / (4 * across) * hm_ceil_div(hm_lanes(shape.rows), lanes);
+    hm_cl_launch_product(cl, kernel, groups, cl->group, rbm->weights, product);
+}
+
+/* Large tiles reuse each weight most, but only pay once there are enough of them to fill the
+ * device. */
 static void multiply(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product, bool levels)
 {
-    if (cl->family == HM_KERNEL_REDUCE)
-        reduce_product(cl, rbm, product, levels);
+    const size_t lanes = hm_lanes(product->shape.rows);
+    const size_t tiles = product->shape.stride / TILE_UNITS * lanes / TILE_LANES;
+    const bool filling = lanes >= TILE_LANES / 2 && tiles >= cl->device.compute_units;
+    if (cl->family != HM_KERNEL_REDUCE && cl->group >= TILE_ITEMS && (levels || filling))
+        large_tiles(cl, rbm, product, levels);
+    else if (cl->family != HM_KERNEL_REDUCE && !levels)
+        small_tiles(cl, rbm, product);
     else
-        tiled_product(cl, rbm, product, levels);
+        reduce_product(cl, rbm, product, levels);
 }
 
 void hm_cl_activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
