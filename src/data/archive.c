@@ -6,24 +6,6 @@
 
 #define MAGIC "PK\3\4"
 
-/* The only array, or else the only one with rows and columns, as X is beside y. */
-static hm_status find_matrix(hm_npz *npz, const hm_npz_member **found)
-{
-    *found = npz->count == 1 ? npz->members : NULL;
-    for (size_t i = 0, matrices = 0; npz->count > 1 && i < npz->count && matrices < 2; i++) {
-        hm_array array;
-        const hm_status status = hm_npz_select(npz, &npz->members[i], &array);
-        if (status == HM_ERROR_MEMORY)
-            return status;
-        if (status == HM_OK && array.dimensions > 1)
-            *found = matrices++ ? NULL : &npz->members[i];
-    }
-    if (*found && npz->count > 1)
-        hm_note("%s: read the array '%s', and left out the others", npz->path,
-                hm_show(hm_span_of((*found)->name)).text);
-    return HM_OK;
-}
-
 static hm_status ask_for_array(const hm_npz *npz)
 {
     enum { LISTED = 8 };
@@ -35,26 +17,52 @@ static hm_status ask_for_array(const hm_npz *npz)
                    npz->path, npz->path, list, npz->count > LISTED ? " and more" : "");
 }
 
-static hm_status read_archive(hm_npz *npz, hm_builder *builder)
+/* The only array, or else the only one with rows and columns, as X is beside y. */
+static hm_status find_matrix(hm_npz *npz, size_t *found)
 {
-    if (hm_npz_find(npz, "[Content_Types].xml") || hm_npz_find(npz, "mimetype"))
-        return HM_FAIL(HM_ERROR_INPUT, "%s: this is a spreadsheet or a document; export it as CSV",
-                       npz->path);
-    if (!builder->array && hm_is_scipy_matrix(npz))
-        return hm_scipy_read(npz, builder);
-    const hm_npz_member *member = NULL;
-    if (builder->array)
-        member = hm_npz_find(npz, builder->array);
-    else
-        HM_TRY(find_matrix(npz, &member));
-    if (!member)
+    size_t matrices = 0;
+    for (size_t i = 0; i < npz->count && matrices < 2; i++) {
+        hm_array array;
+        const hm_status status = hm_npz_select(npz, &npz->members[i], &array);
+        if (status == HM_ERROR_MEMORY)
+            return status;
+        if (npz->count == 1 || (status == HM_OK && array.dimensions > 1)) {
+            *found = i;
+            matrices++;
+        }
+    }
+    if (matrices != 1)
         return ask_for_array(npz);
+    if (npz->count > 1)
+        hm_note("%s: read the array '%s', and left out the others", npz->path,
+                hm_show(hm_span_of(npz->members[*found].name)).text);
+    return HM_OK;
+}
+
+static hm_status read_member(hm_npz *npz, const hm_npz_member *member, hm_builder *builder)
+{
     if (!member->is_npy)
         return HM_FAIL(HM_ERROR_INPUT, "%s: this zip archive holds no NumPy array; unpack it",
                        npz->path);
     hm_array array;
     HM_TRY(hm_npz_select(npz, member, &array));
     return hm_array_read(&array, &npz->stream, builder);
+}
+
+static hm_status read_archive(hm_npz *npz, hm_builder *builder)
+{
+    if (hm_npz_find(npz, "[Content_Types].xml") || hm_npz_find(npz, "mimetype"))
+        return HM_FAIL(HM_ERROR_INPUT, "%s: this is a spreadsheet or a document; export it as CSV",
+                       npz->path);
+    if (builder->array) {
+        const hm_npz_member *member = hm_npz_find(npz, builder->array);
+        return member ? read_member(npz, member, builder) : ask_for_array(npz);
+    }
+    if (hm_is_scipy_matrix(npz))
+        return hm_scipy_read(npz, builder);
+    size_t index = 0;
+    HM_TRY(find_matrix(npz, &index));
+    return read_member(npz, &npz->members[index], builder);
 }
 
 static hm_status cannot_copy(const hm_stream *stream)
