@@ -140,15 +140,43 @@ def last_json(*command, **more):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def test_tempering_learns_mushrooms(harmonium, real_data, tmp_path):
-    """The target is about the best published for 23 hidden units."""
-    recipe = Path(__file__).parents[2] / "samples/mushrooms.sh"
-    files = [real_data / f"density/mushrooms.{part}.data.gz" for part in ("train", "test")]
+def run_recipe(harmonium, name, train_file, test_file, folder):
+    recipe = Path(__file__).parents[2] / f"samples/{name}.sh"
     environment = {**os.environ, "HARMONIUM": str(harmonium)}
-    found = last_json(recipe, *files, tmp_path / "model.safetensors", env=environment)
-    print(f"mushrooms: {found['log_likelihood']:.3f} nats, against -15.2")
+    return last_json(recipe, train_file, test_file, folder / "model.safetensors", env=environment)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("dna", -96.5),
+        ("nips", -277.4),
+        ("mushrooms", -15.2),
+        pytest.param(
+            "adult",
+            -14.8,
+            marks=pytest.mark.xfail(
+                reason="the best recipe found reaches -14.97", raises=AssertionError, strict=True
+            ),
+        ),
+    ],
+)
+def test_recipes_for_23_hidden_units(harmonium, real_data, tmp_path, name, target):
+    """The targets are about the best published. Mushrooms is the test of tempering."""
+    files = [real_data / f"density/{name}.{part}.data.gz" for part in ("train", "test")]
+    found = run_recipe(harmonium, name, *files, tmp_path)
+    print(f"{name}: {found['log_likelihood']:.3f} nats, against {target}")
     assert found["method"] == "exact"
-    assert found["log_likelihood"] >= -15.2
+    assert found["log_likelihood"] >= target
+
+
+def test_the_mnist_recipe_beats_the_best_published_model(harmonium, real_data, tmp_path):
+    """That is Grosse and Salakhutdinov's. Even the pessimistic estimate must be better."""
+    if all(device["kind"] != "gpu" for device in last_json(harmonium, "devices")["devices"]):
+        pytest.skip("the recipe is too slow without a GPU")
+    images = real_data / "mnist/train-images-idx3-ubyte.gz"
+    rows = real_data / "binarized_mnist/binarized_mnist_test.amat.gz"
+    assert run_recipe(harmonium, "mnist", images, rows, tmp_path)["reverse_log_likelihood"] > -84.45
 
 
 def test_ais_finds_the_published_likelihood(harmonium, real_data, tmp_path):
