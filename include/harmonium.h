@@ -126,6 +126,8 @@ HM_API const char *hm_data_format(const hm_data *data);
 HM_API double hm_data_density(const hm_data *data);
 /* Whether every cell is 0 or 1, after any scale and threshold. */
 HM_API bool hm_data_is_binary(const hm_data *data);
+/* A CRC-32 of the cells as they were read, to tell one data set from another. */
+HM_API uint32_t hm_data_checksum(const hm_data *data);
 HM_API void hm_data_free(hm_data *data);
 
 /* ---- Models ---- */

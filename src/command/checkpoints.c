@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,8 +37,12 @@ hm_status plan_checkpoints(const invocation *call, checkpoints *plan)
     }
     if (strcmp(given, "-") == 0 || is_stream(given))
         return FAIL(HM_ERROR_USAGE, "a checkpoint must be a plain file, and %s is not", given);
+    const char *resume = call->flags[FLAG_RESUME];
+    if (resume && same_place(resume, output_path(call)))
+        return FAIL(HM_ERROR_USAGE,
+                    "the output would overwrite the checkpoint %s; give -o another name", resume);
     const char *log = call->flags[FLAG_LOG];
-    if (log && strcmp(log, given) == 0)
+    if (log && (same_place(log, given) || (resume && same_place(log, resume))))
         return FAIL(HM_ERROR_USAGE,
                     "--log and the checkpoint would both write %s; give them two names", log);
     snprintf(plan->path, sizeof plan->path, "%s", given);
@@ -50,17 +55,17 @@ hm_status plan_checkpoints(const invocation *call, checkpoints *plan)
 static json_t *describe_curves(const curves *watch)
 {
     const char *const *flags = watch->call->flags;
-    return json_pack("{sb sb sI sf}", "log", flags[FLAG_LOG] != NULL, "keep_best",
-                     flags[FLAG_KEEP_BEST] != NULL, "valid_rows",
-                     (json_int_t)(watch->valid ? hm_data_rows(watch->valid) : 0), "valid_density",
-                     watch->valid ? hm_data_density(watch->valid) : 0.);
+    const bool keeping = flags[FLAG_KEEP_BEST];
+    return json_pack("{sb sb sI}", "likelihoods", keeping || flags[FLAG_LOG], "keep_best", keeping,
+                     "valid", watch->valid ? (json_int_t)hm_data_checksum(watch->valid) : -1);
 }
 
 static hm_status save(const checkpoints *plan, const curves *watch)
 {
-    json_t *memo =
-        json_pack("{so sO* sI sf}", "measures", describe_curves(watch), "reports", watch->reports,
-                  "best_updates", (json_int_t)watch->best_updates, "best_score", watch->best_score);
+    /* A score of minus infinity, which JSON lacks, is left out. */
+    json_t *memo = json_pack("{so sO* sI so*}", "measures", describe_curves(watch), "reports",
+                             watch->reports, "best_updates", (json_int_t)watch->best_updates,
+                             "best_score", json_real(watch->best_score));
     char *text = json_dumps(memo, JSON_COMPACT);
     json_decref(memo);
     const hm_status status =
@@ -79,17 +84,17 @@ hm_status recall_curves(curves *watch, hm_model **model)
     if (json_equal(wanted, measured)) {
         json_array_extend(watch->reports, json_object_get(memo, "reports"));
         watch->best_updates = json_integer_value(json_object_get(memo, "best_updates"));
-        watch->best_score = json_real_value(json_object_get(memo, "best_score"));
+        const json_t *score = json_object_get(memo, "best_score");
+        watch->best_score = score ? json_real_value(score) : -INFINITY;
         if (watch->best_updates) {
             watch->best = *model;
             *model = NULL;
         }
     } else if (keeping || json_is_true(json_object_get(measured, "keep_best"))) {
-        status =
-            FAIL(HM_ERROR_USAGE,
-                 "%s is of a run with another --keep-best, --valid or --log; give the same ones, "
-                 "since they choose the model",
-                 watch->call->flags[FLAG_RESUME]);
+        status = FAIL(HM_ERROR_USAGE,
+                      "%s is of a run with another --keep-best or --valid; give the same ones, "
+                      "since they choose the model",
+                      watch->call->flags[FLAG_RESUME]);
     } else if (watch->reports) {
         note("The curves start afresh, as --valid or --log differs from the checkpoint's run");
     }

@@ -195,6 +195,11 @@ hm_status report(curves *watch)
     if (watch->call->flags[FLAG_KEEP_BEST])
         TRY(keep_if_best(watch, valid.pseudo_likelihood));
 
+    return save_log(watch);
+}
+
+hm_status save_log(const curves *watch)
+{
     const char *log = watch->call->flags[FLAG_LOG];
     const bool last =
         hm_trainer_updates_done(watch->trainer) == hm_trainer_updates_total(watch->trainer);

@@ -29,5 +29,7 @@ void release_curves(curves *watch);
 uint64_t report_interval(const curves *watch);
 /* Measures the model so far, prints a line, rewrites the log, and keeps the model if it is best. */
 hm_status report(curves *watch);
+/* Only rewrites the log, from at least one report. */
+hm_status save_log(const curves *watch);
 
 #endif

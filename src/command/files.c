@@ -2,6 +2,7 @@
 
 #include "console.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
@@ -50,6 +51,24 @@ static bool overwrites(const char *output, const char *other)
            same_file(&written, &existing);
 }
 
+/* Finds a path's folder, and returns its last component. */
+static const char *split_path(const char *path, struct stat *folder)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    char above[PATH_MAX];
+    snprintf(above, sizeof above, "%.*s.", (int)(name - path), path);
+    return stat(above, folder) == 0 ? name : NULL;
+}
+
+bool same_place(const char *a, const char *b)
+{
+    struct stat folders[2];
+    const char *names[2] = {split_path(a, &folders[0]), split_path(b, &folders[1])};
+    return overwrites(a, b) || (names[0] && names[1] && same_file(&folders[0], &folders[1]) &&
+                                strcmp(names[0], names[1]) == 0);
+}
+
 static hm_status check_path(const invocation *call, const char *option, const char *path)
 {
     for (size_t i = 0; i <= call->operand_count; i++) {
@@ -80,7 +99,7 @@ hm_status check_output(const invocation *call)
 
 hm_status check_second_output(const invocation *call, const char *option, const char *path)
 {
-    if (strcmp(path, output_path(call)) == 0 || overwrites(path, output_path(call)))
+    if (same_place(path, output_path(call)))
         return FAIL(HM_ERROR_USAGE, "-o and %s would both write %s; give them two names", option,
                     path);
     return check_path(call, option, path);

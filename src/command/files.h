@@ -13,6 +13,9 @@ bool is_standard_output(const char *path);
 /* Whether `path` is standard output, a pipe or a device. */
 bool is_stream(const char *path);
 
+/* Whether two paths name one file, which need not exist yet. */
+bool same_place(const char *a, const char *b);
+
 /* Before any work: refuses an output that is an input too, or that cannot be written. */
 hm_status check_output(const invocation *call);
 /* The same for the file of another option, which must not be that of -o either. */

@@ -42,17 +42,19 @@ static hm_status run_updates(training *job)
     const uint64_t first = hm_trainer_updates_done(trainer);
     progress work = start_progress("update", total);
     work.first = first;
-    for (uint64_t done = first; done < total;) {
+    bool stop = false;
+    if (first == total) { /* resumed at its end */
+        TRY(json_array_size(job->watch.reports) ? save_log(&job->watch) : report(&job->watch));
+        return keep_checkpoint(&job->plan, &job->watch, &stop);
+    }
+    for (uint64_t done = first; done < total && !stop;) {
         const uint64_t to_report = interval - done % interval;
         const uint64_t to_checkpoint = updates_to_checkpoint(&job->plan, done);
         TRY(hm_trainer_advance(trainer, to_report < to_checkpoint ? to_report : to_checkpoint));
         done = hm_trainer_updates_done(trainer);
         if (done % interval == 0 || done == total)
             TRY(report(&job->watch));
-        bool stop = false;
         TRY(keep_checkpoint(&job->plan, &job->watch, &stop));
-        if (stop)
-            break;
         show_progress(&work, done);
     }
     return HM_OK;

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 hm_status hm_data_create(uint32_t rows, uint32_t columns, uint32_t depth, hm_data **data)
 {
@@ -149,6 +150,11 @@ double hm_data_density(const hm_data *data)
 bool hm_data_is_binary(const hm_data *data)
 {
     return data->depth == 1;
+}
+
+uint32_t hm_data_checksum(const hm_data *data)
+{
+    return (uint32_t)crc32_z(0, data->cells, data->rows * data->row_bytes);
 }
 
 void hm_data_free(hm_data *data)

@@ -95,8 +95,8 @@ static void state_checksum(const state *s, const char *updates, const char *step
 
 static void data_fingerprint(const hm_data *data, char text[TEXT_SIZE])
 {
-    snprintf(text, TEXT_SIZE, "%u rows, %u columns of %u bits, CRC-32 %08lx", data->rows,
-             data->columns, data->depth, crc32_z(0, data->cells, data->rows * data->row_bytes));
+    snprintf(text, TEXT_SIZE, "%u rows, %u columns of %u bits, CRC-32 %08x", data->rows,
+             data->columns, data->depth, hm_data_checksum(data));
 }
 
 /* ---- Saving ---- */

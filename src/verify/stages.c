@@ -48,9 +48,9 @@ static hm_status enlarge_weights(trial_run *run)
     hm_read(run->backend, weights, rbm->weights, rbm->weights.size);
     const uint32_t widest = rbm->units[0] > rbm->units[1] ? rbm->units[0] : rbm->units[1];
     const float factor = widest > 4096 ? 4.F : 24.F;
-    for (uint32_t i = 0; i < rbm->weights.size / sizeof *weights; i++) {
+    for (size_t i = 0; i < rbm->weights.size / sizeof *weights; i++) {
         weights[i] *= factor;
-        if (weights[i] != 0 && hm_hash32(0, i) % (4 * widest) == 0)
+        if (weights[i] != 0 && hm_hash32(0, (uint32_t)i) % (4 * widest) == 0)
             weights[i] = copysignf(HM_GRID_LIMIT * HM_FIRST_STEP - .02F, weights[i]);
     }
     run->backend->ops->write(run->backend, rbm->weights, weights, rbm->weights.size);

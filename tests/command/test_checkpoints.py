@@ -125,6 +125,28 @@ def test_a_signal_saves_a_checkpoint_and_prints_the_command_that_resumes(number)
     assert Path(model).read_bytes() == unbroken(*options)
 
 
+def test_a_finished_run_resumes_to_the_same_files_but_not_with_other_held_out_rows():
+    save(binary_rows())
+    valid = binary_rows(seed=1)
+    options = (*TRAIN, "--epochs=3", "--valid", save(valid, "valid.npy"), "--keep-best")
+    run(*options, "-o", "first", "--checkpoint=c")
+    run(*options, "-o", "unbroken", "--log=unbroken.csv")
+    run(*options, "-o", MODEL, "--resume=c", "--checkpoint=copy", "--log=log.csv")
+    for pair in [("first", MODEL), ("c", "copy"), ("unbroken.csv", "log.csv")]:
+        assert Path(pair[0]).read_bytes() == Path(pair[1]).read_bytes()
+    save(valid[:, ::-1], "valid.npy")
+    assert "--valid" in run(*options, "-o", MODEL, "--resume=c", status=2).stderr
+
+
+def test_a_best_score_of_minus_infinity_can_be_saved():
+    save(binary_rows(53, 6))
+    wild = ("--rate=100", "--batch=1", "--momentum=0.99", "--decay=0", "--epochs=1")
+    options = (*TRAIN, *wild, "--valid=data.npy", "--keep-best", "-o", MODEL)
+    run(*options, "--checkpoint=c")
+    assert "best_score" not in header("c")["__metadata__"]["training.memo"]
+    run(*options, "--resume=c")
+
+
 def test_a_checkpoint_is_a_model_too():
     rows = binary_rows()
     run(*TRAIN[:1], save(rows), "--updates=5", "-o", MODEL, "--checkpoint=c")
@@ -160,6 +182,9 @@ def test_resuming_refuses_what_would_change_the_result():
     [
         (["--checkpoint=data.npy"], 2, "overwrite the input"),
         ([f"--checkpoint={MODEL}"], 2, "two names"),
+        ([f"--checkpoint=./{MODEL}"], 2, "two names"),
+        (["--checkpoint=k.csv", "--log=./k.csv"], 2, "two names"),
+        ([f"--resume={MODEL}", "--checkpoint=c"], 2, "overwrite the checkpoint"),
         (["--checkpoint=nowhere/c"], 1, "cannot write nowhere/c"),
         (["--checkpoint=/dev/stdout"], 2, "plain file"),
         (["--checkpoint-every=5"], 2, "give --checkpoint too"),

@@ -17,6 +17,14 @@ static void query_text(const hm_cl_device *device, cl_device_info name, char *te
     snprintf(text, size, "%.*s", size - 1, whole);
 }
 
+/* NVIDIA's drivers report 48 KB, but a static array may take all that a block can have. */
+static size_t static_local_memory(unsigned sm)
+{
+    if (sm == 90 || sm / 10 == 10)
+        return (size_t)224 * 1024;
+    return (size_t)(sm == 80 ? 160 : 96) * 1024;
+}
+
 /* Kernels come as source, and share their buffers' bytes with a little-endian host. */
 static bool describe(hm_cl_device *device)
 {
@@ -32,10 +40,14 @@ static bool describe(hm_cl_device *device)
         QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major) &&
         QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor))
         device->nvidia = 10 * major + minor;
+    const unsigned real = device->nvidia;
     const char *cap = getenv("HARMONIUM_SM"); /* to use a GPU as if it were an older one */
-    if (cap && strtoul(cap, NULL, 10) < device->nvidia)
+    if (cap && strtoul(cap, NULL, 10) < real)
         device->nvidia = (unsigned)strtoul(cap, NULL, 10);
-    device->wgmma = device->nvidia == 90;
+    device->wgmma = device->nvidia == 90 && real == 90;
+    const size_t there = static_local_memory(real);
+    const size_t capped = static_local_memory(device->nvidia);
+    device->static_local_memory = capped < there ? capped : there;
     return QUERY(device, CL_DEVICE_AVAILABLE, available) && available &&
            QUERY(device, CL_DEVICE_COMPILER_AVAILABLE, compiler) && compiler &&
            QUERY(device, CL_DEVICE_ENDIAN_LITTLE, little_endian) && little_endian &&

@@ -17,6 +17,7 @@ typedef struct {
     size_t largest_group;
     unsigned nvidia; /* compute capability times ten, as in sm_90; 0 for other makers */
     bool wgmma;
+    size_t static_local_memory; /* of an NVIDIA GPU */
 } hm_cl_device;
 
 /* Finds the usable devices of all platforms, in the drivers' order. No platform is no error. */
@@ -28,14 +29,6 @@ const char *hm_cl_missing_gpu_advice(void);
 static inline bool hm_cl_has_tensor_cores(const hm_cl_device *device)
 {
     return device->nvidia >= 80;
-}
-
-/* NVIDIA's drivers report 48 KB, but a static array may take all that a block can have. */
-static inline size_t hm_cl_static_local_memory(const hm_cl_device *device)
-{
-    if (device->nvidia == 90 || device->nvidia / 10 == 10)
-        return (size_t)224 * 1024;
-    return (size_t)(device->nvidia == 80 ? 160 : 96) * 1024;
 }
 
 /* `kernel` is not HM_KERNEL_AUTO. */

@@ -44,7 +44,7 @@ static bool fits(const hm_cl *cl, const hm_rbm *rbm, plan p, const uint32_t lane
     const size_t bytes = weights * WEIGHT_BYTES + cells * sizeof(hm_generator) +
                          most_inputs * INPUT_BYTES + larger(p.tiles[0], p.tiles[1]) * TILE_BYTES +
                          OTHER_LOCAL;
-    return most_inputs <= MAX_INPUTS && bytes <= hm_cl_static_local_memory(&cl->device);
+    return most_inputs <= MAX_INPUTS && bytes <= cl->device.static_local_memory;
 }
 
 /* The sides take turns, so a sweep costs the sum of their owners' work. Each owner needs a

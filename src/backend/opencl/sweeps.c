@@ -41,7 +41,7 @@ static plan plan_for(const hm_cl *cl, const hm_rbm *rbm, uint32_t rows, unsigned
     const double waiting = (double)hm_ceil_div(each, WARPS / 4) * (EXCHANGE_CYCLES + work);
     const double cycles = waiting + .6 * (double)each * work;
     return (plan){team, (unsigned)teams,
-                  bytes <= hm_cl_static_local_memory(&cl->device) ? cycles : INFINITY};
+                  bytes <= cl->device.static_local_memory ? cycles : INFINITY};
 }
 
 static plan choose_plan(const hm_cl *cl, const hm_rbm *rbm, uint32_t rows)
