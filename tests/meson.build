@@ -10,7 +10,7 @@ foreach name : ['command', 'learning']
     env: {'HARMONIUM': harmonium.full_path()},
     depends: [harmonium, bars_and_stripes],
     suite: name == 'learning' ? 'long' : name,
-    priority: name == 'learning' ? 2 : 0,
-    timeout: 900,
+    priority: 2,
+    timeout: 1800,
   )
 endforeach

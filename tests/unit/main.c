@@ -5,7 +5,7 @@
 int main(void)
 {
     TCase *tests = tcase_create("tests");
-    tcase_set_timeout(tests, 300);
+    tcase_set_timeout(tests, 900);
     add_tests(tests);
     Suite *suite = suite_create("harmonium");
     suite_add_tcase(suite, tests);

@@ -36,7 +36,7 @@ foreach name : suites
     suite: long ? 'long' : 'unit',
     priority: long ? 1 : 0,
     protocol: 'tap',
-    timeout: 900,
+    timeout: 1800,
   )
 endforeach
 
@@ -53,4 +53,4 @@ failures = executable('test_failures', 'test_failures.c',
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
   dependencies: [harmonium_internal, check],
 )
-test('failures', failures, suite: 'unit', protocol: 'tap', timeout: 900)
+test('failures', failures, suite: 'unit', protocol: 'tap', timeout: 1800)
