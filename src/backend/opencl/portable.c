@@ -105,9 +105,11 @@ static void small_tiles(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *produ
     const hm_product shape = product->shape;
     const unsigned across = at_most(cl->group, 4);
     const unsigned lanes = at_most(cl->group / across, hm_lanes(shape.rows) > 2 ? 4 : 1);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a group has at least one item
+    const unsigned split = cl->group / across / lanes;
     cl_kernel kernel = hm_cl_kernel(cl, "portable.cl tiled_small.cl", "tiled_small",
                                     "-DTARGET=%u -DLEVELS=0 -DACROSS=%u -DLANES=%u -DSPLIT=%u",
-                                    shape.target, across, lanes, cl->group / across / lanes);
+                                    shape.target, across, lanes, split);
     const size_t groups = shape.stride / (4 * across) * hm_ceil_div(hm_lanes(shape.rows), lanes);
     hm_cl_launch_product(cl, kernel, groups, cl->group, rbm->weights, product);
 }
