@@ -51,7 +51,9 @@ def test_without_opencl_verify_checks_every_instruction_set():
 def test_a_small_job_loads_no_opencl_driver(monkeypatch):
     def loads_a_driver(*arguments):
         lines = run(*arguments).stderr.splitlines()
-        return any("dynamically loaded by" in line and "libOpenCL" in line for line in lines)
+        loaders = [line.partition("dynamically loaded by")[2] for line in lines]
+        # AddressSanitizer intercepts dlopen, and so appears as the caller.
+        return any("libOpenCL" in loader or "libasan" in loader for loader in loaders)
 
     monkeypatch.setenv("LD_DEBUG", "files")
     assert loads_a_driver("devices")
