@@ -63,7 +63,7 @@ HM_API void hm_options_free(hm_options *options);
 
 typedef enum hm_option_group {
     HM_OPTIONS_TRAINING = 1, /* these shape the model */
-    HM_OPTIONS_DATA = 2,     /* how data is read; a model remembers scale and threshold */
+    HM_OPTIONS_DATA = 2,     /* how data is read; a model remembers visible, scale, threshold */
     HM_OPTIONS_DEVICE = 4,   /* where to run; these never change a result */
     HM_OPTIONS_USING = 8,    /* how a model is evaluated or sampled */
 } hm_option_group;
@@ -106,9 +106,13 @@ HM_API hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_
                                      size_t columns, size_t stride, hm_data **data);
 
 HM_API size_t hm_data_rows(const hm_data *data);
+/* The number of visible units. A categorical column has one for each of its categories. */
 HM_API size_t hm_data_columns(const hm_data *data);
-/* A column's name in UTF-8, counting from 0; NULL if it has none. The data owns it. */
-HM_API const char *hm_data_column_name(const hm_data *data, size_t column);
+/* The name in UTF-8 of a unit's column, counting from 0; NULL if it has none. The data owns it. */
+HM_API const char *hm_data_column_name(const hm_data *data, size_t unit);
+/* A cell as the model sees it, in the user's units. Gaussian cells are rounded to their grid,
+ * except those from hm_data_read_incomplete. NaN if there is no such cell. */
+HM_API double hm_data_value(const hm_data *data, size_t row, size_t unit);
 
 /* Fields may be added at the end. */
 typedef struct hm_left_out_column {
@@ -130,6 +134,57 @@ HM_API bool hm_data_is_binary(const hm_data *data);
 HM_API uint32_t hm_data_checksum(const hm_data *data);
 HM_API void hm_data_free(hm_data *data);
 
+/* Reads rows of `columns` real numbers, such as codes, just as they are: [rows][columns]. */
+HM_API hm_status hm_values_read(const char *path, const hm_options *options, size_t columns,
+                                size_t *rows, float **values);
+HM_API void hm_values_free(float *values);
+
+/* ---- What the visible units stand for ---- */
+
+/* The data or the model owns its schema, and the strings in that. Units count from 0. */
+typedef struct hm_schema hm_schema;
+
+/* As the option "visible" lists them. */
+typedef enum hm_visible_kind {
+    HM_VISIBLE_BINARY = 0,
+    HM_VISIBLE_GAUSSIAN = 1,    /* a unit is (value - mean) / deviation */
+    HM_VISIBLE_CATEGORICAL = 2, /* a column is a group of neighbouring units, of which one is 1 */
+} hm_visible_kind;
+
+HM_API const hm_schema *hm_data_schema(const hm_data *data);
+HM_API const hm_schema *hm_model_schema(const hm_model *model);
+HM_API hm_visible_kind hm_schema_kind(const hm_schema *schema);
+/* The number of a unit's group, from 0. A unit that is not categorical is a group of its own. */
+HM_API size_t hm_schema_group(const hm_schema *schema, size_t unit);
+/* In UTF-8; NULL unless the unit is categorical. */
+HM_API const char *hm_schema_category(const hm_schema *schema, size_t unit);
+/* 0 and 1 unless the unit is Gaussian. */
+HM_API double hm_schema_mean(const hm_schema *schema, size_t unit);
+HM_API double hm_schema_deviation(const hm_schema *schema, size_t unit);
+
+/* ---- Labels ---- */
+
+/* A class for each row. Classes from a file are in numeric order if all their names are numbers,
+ * and else in the order of their bytes. Match two sets of labels by name. */
+typedef struct hm_labels hm_labels;
+
+/* Reads one column of labels, or one-hot rows. Any other number of them than `rows` is refused. */
+HM_API hm_status hm_labels_read(const char *path, size_t rows, hm_labels **labels);
+/* Copies each row's class, or -1, and `class_count` different names. NULL names them 0, 1, ... */
+HM_API hm_status hm_labels_from_memory(const int32_t *classes, size_t rows,
+                                       const char *const *names, size_t class_count,
+                                       hm_labels **labels);
+/* Those that the option "label-column" picked, or NULL without it. The data owns them. Fails if
+ * that column holds no classes, but real numbers for instance. */
+HM_API hm_status hm_data_labels(const hm_data *data, const hm_labels **labels);
+HM_API size_t hm_labels_rows(const hm_labels *labels);
+HM_API size_t hm_labels_classes(const hm_labels *labels);
+/* In UTF-8; NULL if there is no such class. The labels own it. */
+HM_API const char *hm_labels_name(const hm_labels *labels, size_t class_index);
+/* From 0; -1 if the row's label is missing. */
+HM_API int32_t hm_labels_class(const hm_labels *labels, size_t row);
+HM_API void hm_labels_free(hm_labels *labels);
+
 /* ---- Models ---- */
 
 HM_API hm_status hm_model_load(const char *path, hm_model **model);
@@ -140,7 +195,7 @@ HM_API size_t hm_model_layers(const hm_model *model);
 HM_API size_t hm_model_visible(const hm_model *model, size_t layer);
 HM_API size_t hm_model_hidden(const hm_model *model, size_t layer);
 /* As hm_data_column_name, for the data that it was trained on. */
-HM_API const char *hm_model_column_name(const hm_model *model, size_t column);
+HM_API const char *hm_model_column_name(const hm_model *model, size_t unit);
 /* As [hidden][visible], or NULL if there is no such layer. The model owns them. */
 HM_API const float *hm_model_weights(const hm_model *model, size_t layer);
 /* The options that it was trained with; none is in effect if it was imported. The model owns them.

@@ -92,6 +92,9 @@ static const option table[] = {
      FIELD(LONG_COUNT, seed),
      .most = UINT64_MAX},
 
+    {{"visible", "binary|gaussian|categorical", NULL,
+      "0 to 1, real numbers or names; if not given, binary", HM_OPTIONS_DATA},
+     FIELD(OPTIONAL_WORD, visible)},
     {{"scale", "X", NULL, "divide every value by X", HM_OPTIONS_DATA},
      FIELD(REAL, scale),
      .low = 1e-300,

@@ -62,6 +62,7 @@ struct hm_options {
     bool untrained; /* of a model from another tool: the above say nothing about it */
 
     /* Reading data: a model remembers these. NAN where not given. */
+    unsigned visible; /* 1 + an hm_visible_kind, or 0. What counts is the kind of a schema. */
     double scale, threshold;
     bool idx_scale; /* of a model: nobody chose the scale, which came with IDX bytes */
 

@@ -16,13 +16,61 @@ hm_status hm_schema_allocate(hm_schema *schema, size_t name_count, size_t left_o
     return HM_OK;
 }
 
-hm_status hm_schema_set_name(hm_schema *schema, size_t unit, const char *name)
+char *hm_copy_text(const char *text)
 {
-    const size_t size = strlen(name) + 1;
-    schema->names[unit] = hm_allocate(size, 1, "a column's name");
-    if (!schema->names[unit])
+    const size_t size = strlen(text) + 1;
+    char *copy = hm_allocate(size, 1, "a name");
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+hm_status hm_schema_set_name(hm_schema *schema, size_t column, const char *name)
+{
+    schema->names[column] = hm_copy_text(name);
+    return schema->names[column] ? HM_OK : HM_ERROR_MEMORY;
+}
+
+hm_status hm_schema_make_gaussian(hm_schema *schema, size_t units, double step)
+{
+    schema->means = hm_allocate(units, sizeof *schema->means, "the columns' means");
+    schema->deviations = hm_allocate(units, sizeof *schema->deviations, "the columns' deviations");
+    if (!schema->means || !schema->deviations)
         return HM_ERROR_MEMORY;
-    memcpy(schema->names[unit], name, size);
+    schema->kind = HM_VISIBLE_GAUSSIAN;
+    schema->unit_count = units;
+    schema->step = step;
+    return HM_OK;
+}
+
+hm_status hm_schema_make_categorical(hm_schema *schema, size_t units, size_t groups)
+{
+    schema->group_starts = hm_allocate(groups + 1, sizeof *schema->group_starts, "the columns");
+    schema->categories = hm_allocate(units, sizeof *schema->categories, "the categories");
+    if (!schema->group_starts || !schema->categories)
+        return HM_ERROR_MEMORY;
+    schema->kind = HM_VISIBLE_CATEGORICAL;
+    schema->unit_count = units;
+    schema->group_count = groups;
+    schema->group_starts[groups] = (uint32_t)units;
+    return HM_OK;
+}
+
+hm_status hm_schema_copy_units(const hm_schema *schema, hm_schema *copy)
+{
+    const size_t units = schema->unit_count;
+    if (schema->kind == HM_VISIBLE_GAUSSIAN) {
+        HM_TRY(hm_schema_make_gaussian(copy, units, schema->step));
+        memcpy(copy->means, schema->means, units * sizeof *copy->means);
+        memcpy(copy->deviations, schema->deviations, units * sizeof *copy->deviations);
+    } else if (schema->kind == HM_VISIBLE_CATEGORICAL) {
+        HM_TRY(hm_schema_make_categorical(copy, units, schema->group_count));
+        memcpy(copy->group_starts, schema->group_starts,
+               schema->group_count * sizeof *copy->group_starts);
+        for (size_t unit = 0; unit < units; unit++) {
+            copy->categories[unit] = hm_copy_text(schema->categories[unit]);
+            if (!copy->categories[unit])
+                return HM_ERROR_MEMORY;
+        }
+    }
     return HM_OK;
 }
 
@@ -34,7 +82,7 @@ hm_status hm_schema_copy(const hm_schema *schema, hm_schema *copy)
         HM_TRY(hm_schema_set_name(copy, i, schema->names[i]));
     for (size_t i = 0; i < schema->left_out_count; i++)
         copy->left_out[i].number = schema->left_out[i].number;
-    return HM_OK;
+    return hm_schema_copy_units(schema, copy);
 }
 
 void hm_schema_release(hm_schema *schema)
@@ -43,6 +91,54 @@ void hm_schema_release(hm_schema *schema)
         free(schema->names[i]);
     for (size_t i = 0; i < schema->left_out_count; i++)
         free((char *)schema->left_out[i].name);
+    for (size_t i = 0; schema->categories && i < schema->unit_count; i++)
+        free(schema->categories[i]);
+    free(schema->categories);
+    free(schema->group_starts);
+    free(schema->means);
+    free(schema->deviations);
     free(schema->names);
     free(schema->left_out);
+}
+
+hm_visible_kind hm_schema_kind(const hm_schema *schema)
+{
+    return schema->kind;
+}
+
+size_t hm_schema_group(const hm_schema *schema, size_t unit)
+{
+    if (schema->kind != HM_VISIBLE_CATEGORICAL)
+        return unit;
+    size_t group = 0;
+    for (size_t end = schema->group_count + 1; group + 1 < end;) {
+        const size_t middle = (group + end) / 2;
+        if (schema->group_starts[middle] <= unit)
+            group = middle;
+        else
+            end = middle;
+    }
+    return group;
+}
+
+const char *hm_schema_category(const hm_schema *schema, size_t unit)
+{
+    return schema->categories && unit < schema->unit_count ? schema->categories[unit] : NULL;
+}
+
+double hm_schema_mean(const hm_schema *schema, size_t unit)
+{
+    return schema->means && unit < schema->unit_count ? schema->means[unit] : 0;
+}
+
+double hm_schema_deviation(const hm_schema *schema, size_t unit)
+{
+    return schema->deviations && unit < schema->unit_count ? schema->deviations[unit] : 1;
+}
+
+void hm_schema_to_user_units(const hm_schema *schema, float *values, size_t rows)
+{
+    for (size_t row = 0; schema->kind == HM_VISIBLE_GAUSSIAN && row < rows; row++)
+        for (size_t unit = 0; unit < schema->unit_count; unit++, values++)
+            *values = (float)hm_schema_user_value(schema, unit, *values);
 }

@@ -13,26 +13,68 @@ typedef enum {
     HM_INDICES_COUNT,
 } hm_indices;
 
-/* All zero is a file without names whose columns were all kept. It owns the names, in UTF-8. */
-typedef struct {
-    char **names; /* one for each unit, or none */
+/* A Gaussian cell has 16 bits. Its standardised value is (level - HM_GAUSSIAN_ZERO) * step, and
+ * its level is never 0. A missing one is at HM_GAUSSIAN_ZERO. */
+enum { HM_GAUSSIAN_ZERO = 32768, HM_GAUSSIAN_REACH = 32767 };
+
+enum { HM_MAX_CATEGORIES = 4096 }; /* of one column */
+
+/* All zero is a file of binary units without names, whose columns were all kept. It owns all that
+ * it points to. Text is UTF-8. */
+struct hm_schema {
+    hm_visible_kind kind;
+    size_t unit_count; /* 0 if they are binary */
+
+    /* Gaussian units. */
+    double *means, *deviations; /* [unit_count]; deviations are above 0 */
+    double step;                /* a power of two, 2^-11 or more */
+
+    /* Categorical units. Cells are one-hot at depth 1; a missing group is all 0. */
+    size_t group_count;
+    uint32_t *group_starts; /* [group_count + 1]: the first unit of each, and then unit_count */
+    char **categories;      /* [unit_count] */
+
+    char **names; /* one for each column, which is a unit or a group; or none */
     size_t name_count;
     hm_left_out_column *left_out; /* in the file's order; a model knows only their numbers */
     size_t left_out_count;
     hm_indices indices;
-} hm_schema;
+};
 
 /* Copies what a model remembers. Release `copy` even after a failure. */
 hm_status hm_schema_copy(const hm_schema *schema, hm_schema *copy);
+/* Copies only the kind and what goes with it, into a schema of binary units. */
+hm_status hm_schema_copy_units(const hm_schema *schema, hm_schema *copy);
 void hm_schema_release(hm_schema *schema);
 
 /* Makes room in an empty schema. */
 hm_status hm_schema_allocate(hm_schema *schema, size_t name_count, size_t left_out_count);
-hm_status hm_schema_set_name(hm_schema *schema, size_t unit, const char *name);
+hm_status hm_schema_set_name(hm_schema *schema, size_t column, const char *name);
+/* Each of these sets the kind, and makes room for what goes with it. */
+hm_status hm_schema_make_gaussian(hm_schema *schema, size_t units, double step);
+hm_status hm_schema_make_categorical(hm_schema *schema, size_t units, size_t groups);
+
+/* For free(). On failure, NULL and an error. */
+char *hm_copy_text(const char *text);
 
 static inline const char *hm_schema_name(const hm_schema *schema, size_t unit)
 {
-    return unit < schema->name_count ? schema->names[unit] : NULL;
+    const size_t column = hm_schema_group(schema, unit);
+    return column < schema->name_count ? schema->names[column] : NULL;
 }
+
+static inline double hm_schema_standard_value(const hm_schema *schema, uint32_t level)
+{
+    return ((double)level - HM_GAUSSIAN_ZERO) * schema->step;
+}
+
+/* A standardised value in the user's units. That of any other kind of unit stays as it is. */
+static inline double hm_schema_user_value(const hm_schema *schema, size_t unit, double value)
+{
+    return schema->means ? schema->means[unit] + schema->deviations[unit] * value : value;
+}
+
+/* The same in place, for [rows][unit_count] values. */
+void hm_schema_to_user_units(const hm_schema *schema, float *values, size_t rows);
 
 #endif

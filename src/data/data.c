@@ -1,6 +1,7 @@
 #include "data/data.h"
 
 #include "base/error.h"
+#include "data/labels.h"
 #include "data/word.h"
 
 #include <stdlib.h>
@@ -121,9 +122,27 @@ const char *hm_data_format(const hm_data *data)
     return data->format;
 }
 
-const char *hm_data_column_name(const hm_data *data, size_t column)
+const char *hm_data_column_name(const hm_data *data, size_t unit)
 {
-    return hm_schema_name(&data->schema, column);
+    return hm_schema_name(&data->schema, unit);
+}
+
+const hm_schema *hm_data_schema(const hm_data *data)
+{
+    return &data->schema;
+}
+
+double hm_data_value(const hm_data *data, size_t row, size_t unit)
+{
+    if (row >= data->rows || unit >= data->columns)
+        return NAN;
+    if (data->exact)
+        return data->exact[row * data->columns + unit];
+    const hm_schema *schema = &data->schema;
+    const uint32_t level = hm_level_at(hm_data_row(data, row), data->depth, unit);
+    if (schema->kind == HM_VISIBLE_GAUSSIAN)
+        return hm_schema_user_value(schema, unit, hm_schema_standard_value(schema, level));
+    return (double)level / HM_LEVEL_ONE;
 }
 
 const hm_left_out_column *hm_data_left_out(const hm_data *data, size_t index)
@@ -157,11 +176,20 @@ uint32_t hm_data_checksum(const hm_data *data)
     return (uint32_t)crc32_z(0, data->cells, data->rows * data->row_bytes);
 }
 
+hm_status hm_data_labels(const hm_data *data, const hm_labels **labels)
+{
+    *labels = data->labels;
+    return data->label_fault ? HM_FAIL(HM_ERROR_INPUT, "%s", data->label_fault) : HM_OK;
+}
+
 void hm_data_free(hm_data *data)
 {
     if (!data)
         return;
     hm_schema_release(&data->schema);
+    hm_labels_free(data->labels);
+    free(data->label_fault);
+    free(data->exact);
     free(data->cells);
     free(data);
 }

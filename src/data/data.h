@@ -15,6 +15,9 @@ struct hm_data {
     double scale, threshold; /* as applied, for a model to remember; NAN where none was */
     bool idx_scale;          /* the scale was not given, but came with IDX bytes */
     hm_schema schema;
+    double *exact;     /* [rows][columns]: Gaussian cells as they were read, for filling; or NULL */
+    hm_labels *labels; /* of the option "label-column", or NULL */
+    char *label_fault; /* why that column gives none, or NULL */
 };
 
 enum { HM_LEVELS_PER_BYTE = HM_LEVEL_ONE / HM_BYTE_ONE };

@@ -9,6 +9,7 @@ library_sources += files(
   'data.c',
   'fimi.c',
   'idx.c',
+  'labels.c',
   'libsvm.c',
   'lines.c',
   'memory.c',

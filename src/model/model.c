@@ -63,9 +63,14 @@ const float *hm_model_weights(const hm_model *model, size_t layer)
     return layer < model->layer_count ? model->layers[layer].weight : NULL;
 }
 
-const char *hm_model_column_name(const hm_model *model, size_t column)
+const char *hm_model_column_name(const hm_model *model, size_t unit)
 {
-    return hm_schema_name(&model->schema, column);
+    return hm_schema_name(&model->schema, unit);
+}
+
+const hm_schema *hm_model_schema(const hm_model *model)
+{
+    return &model->schema;
 }
 
 const hm_options *hm_model_options(const hm_model *model)

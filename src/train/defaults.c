@@ -27,6 +27,7 @@ static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 hm_options hm_plan_training(const hm_data *data, const hm_options *given)
 {
     hm_options options = *given;
+    options.visible = data->schema.kind == HM_VISIBLE_BINARY ? 0 : 1 + data->schema.kind;
     options.scale = data->scale;
     options.idx_scale = data->idx_scale;
     options.threshold = data->threshold;
