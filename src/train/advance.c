@@ -1,105 +1,101 @@
-/* Runs a training.
+/* Runs the training of a layer.
  *
  * A device with a queue gets many updates at once, a "run", and reports only afterwards that a
- * weight outgrew the grid or that a wait timed out. The trainer then returns to the snapshot taken
+ * weight outgrew the grid or that a wait timed out. The learner then returns to the snapshot taken
  * before the run and goes on more carefully, so the result is that of checking after every update.
  */
 #include "base/clock.h"
 #include "base/error.h"
 #include "train/divergence.h"
+#include "train/learner.h"
 #include "train/schedule.h"
-#include "train/trainer.h"
 
 #include <inttypes.h>
 
-static const double ADVANCE_SECONDS = .1;
 static const double RUN_SECONDS = .03; /* a display's driver may end a much longer launch */
 enum { RUN_GROWTH = 8 };
 
-void hm_trainer_prepare(hm_trainer *trainer, uint32_t count)
+void hm_learner_prepare(hm_learner *learner, uint32_t count)
 {
-    hm_gathering *gathering = &trainer->gathering;
-    gathering->first_update = trainer->done;
+    hm_gathering *gathering = &learner->gathering;
+    gathering->first_update = learner->done;
     gathering->count = count;
-    trainer->backend->ops->gather(trainer->backend, gathering);
+    learner->backend->ops->gather(learner->backend, gathering);
     for (uint32_t i = 0; i < count; i++)
-        trainer->steps[i] =
-            hm_scheduled_step(&trainer->options, gathering->order, trainer->done + i);
-    trainer->run.steps = trainer->steps;
-    trainer->run.first_update = trainer->done;
-    trainer->run.count = count;
+        learner->steps[i] =
+            hm_scheduled_step(&learner->options, gathering->order, learner->done + i);
+    learner->run.steps = learner->steps;
+    learner->run.first_update = learner->done;
+    learner->run.count = count;
 }
 
-static void copy_state(hm_trainer *trainer, bool restore)
+static void copy_state(hm_learner *learner, bool restore)
 {
-    hm_backend *backend = trainer->backend;
+    hm_backend *backend = learner->backend;
     hm_named_buffer state[HM_STATE_BUFFERS];
-    hm_trainer_state(trainer, state);
+    hm_learner_state(learner, state);
     for (int i = 0; i < HM_STATE_BUFFERS; i++) {
         if (!state[i].buffer.size)
             continue;
         if (restore)
-            backend->ops->copy(backend, state[i].buffer, trainer->snapshot[i]);
+            backend->ops->copy(backend, state[i].buffer, learner->snapshot[i]);
         else
-            backend->ops->copy(backend, trainer->snapshot[i], state[i].buffer);
+            backend->ops->copy(backend, learner->snapshot[i], state[i].buffer);
     }
     if (restore)
-        backend->ops->quantize(backend, &trainer->rbm);
+        backend->ops->quantize(backend, &learner->rbm);
 }
 
-static hm_status widen_grid(hm_trainer *trainer)
+static hm_status widen_grid(hm_learner *learner)
 {
-    const hm_status status = hm_rbm_fit_grid(trainer->backend, &trainer->rbm);
+    const hm_status status = hm_rbm_fit_grid(learner->backend, &learner->rbm);
     if (status == HM_ERROR_DIVERGED) {
-        trainer->backend->status = status;
+        learner->backend->status = status;
         return HM_FAIL(status, "training diverged at update %" PRIu64 ": %s; lower --rate (now %g)",
-                       trainer->done, hm_last_error(), trainer->options.rate);
+                       learner->done, hm_last_error(), learner->options.rate);
     }
     return status;
 }
 
 /* Sizes the next run from how long this one took. */
-static void pace(hm_trainer *trainer, uint32_t count, double seconds)
+static void pace(hm_learner *learner, uint32_t count, double seconds)
 {
     const double fitting = fmin(count * RUN_SECONDS / seconds, (double)count * RUN_GROWTH);
-    if (fitting > trainer->run_length || seconds > RUN_SECONDS)
-        trainer->run_length = (uint32_t)fmax(1, fmin(fitting, trainer->capacity));
+    if (fitting > learner->run_length || seconds > RUN_SECONDS)
+        learner->run_length = (uint32_t)fmax(1, fmin(fitting, learner->capacity));
 }
 
 /* Makes `count` updates, or none if the run must be redone. */
-static hm_status try_run(hm_trainer *trainer, uint32_t count)
+static hm_status try_run(hm_learner *learner, uint32_t count)
 {
-    hm_backend *backend = trainer->backend;
+    hm_backend *backend = learner->backend;
     const double start = hm_seconds();
     if (backend->queued)
-        copy_state(trainer, false);
-    hm_trainer_prepare(trainer, count);
-    if (trainer->run.replicas.temperatures || !backend->ops->train ||
-        !backend->ops->train(backend, &trainer->run))
+        copy_state(learner, false);
+    hm_learner_prepare(learner, count);
+    if (learner->run.replicas.temperatures || !backend->ops->train ||
+        !backend->ops->train(backend, &learner->run))
         for (uint32_t i = 0; i < count; i++)
-            hm_contrastive_divergence(backend, &trainer->run, i, &trainer->statistics);
+            hm_contrastive_divergence(backend, &learner->run, i, &learner->statistics);
     uint32_t events = 0;
     HM_TRY(hm_finish(backend, &events));
 
     if (events & HM_TIMED_OUT || (events & HM_OUTGROWN && count > 1)) {
-        copy_state(trainer, true);
-        trainer->run_length = 1;
+        copy_state(learner, true);
+        learner->run_length = 1;
         return backend->status;
     }
-    trainer->done += count;
-    pace(trainer, count, hm_seconds() - start);
-    return events & HM_OUTGROWN ? widen_grid(trainer) : HM_OK;
+    learner->done += count;
+    pace(learner, count, hm_seconds() - start);
+    return events & HM_OUTGROWN ? widen_grid(learner) : HM_OK;
 }
 
-hm_status hm_trainer_advance(hm_trainer *trainer, uint64_t limit)
+hm_status hm_learner_advance(hm_learner *learner, uint64_t limit)
 {
-    const uint64_t first = trainer->done;
-    const uint64_t left = trainer->options.updates - first;
-    const uint64_t end = first + (limit < left ? limit : left);
-    const double deadline = hm_seconds() + ADVANCE_SECONDS;
-    while (trainer->done < end && (trainer->done == first || hm_seconds() < deadline)) {
-        const uint64_t wanted = end - trainer->done;
-        HM_TRY(try_run(trainer, wanted < trainer->run_length ? wanted : trainer->run_length));
-    }
-    return trainer->backend->status;
+    const uint64_t first = learner->done;
+    const uint64_t left = learner->options.updates - first;
+    const uint64_t wanted = limit < left ? limit : left;
+    while (wanted && learner->done == first)
+        HM_TRY(try_run(learner, wanted < learner->run_length ? wanted : learner->run_length));
+    return learner->backend->status;
 }

@@ -11,13 +11,12 @@
 
 #define KEY(name) HM_TRAINING_PREFIX name
 
-enum { TEXT_SIZE = HM_FINGERPRINT_SIZE };
+enum { TEXT_SIZE = HM_FACT_SIZE };
 
-/* The state on the host, without its padding. */
+/* The state, and its parts on the host without their padding. */
 typedef struct {
-    size_t count;
-    hm_named_buffer buffers[HM_STATE_BUFFERS];
-    hm_tensor tensors[HM_STATE_BUFFERS];
+    hm_state listed;
+    hm_tensor tensors[HM_MAX_STATE_PARTS];
 } state;
 
 static size_t row_bytes(const hm_tensor *tensor, size_t units)
@@ -25,32 +24,18 @@ static size_t row_bytes(const hm_tensor *tensor, size_t units)
     return units * hm_dtype_size(tensor->dtype);
 }
 
-static hm_tensor describe(const hm_rbm *rbm, hm_named_buffer part)
-{
-    hm_tensor tensor = {.rank = 2, .dtype = HM_F32};
-    if (part.kind == HM_STATES || part.kind == HM_GENERATORS)
-        tensor.dtype = part.kind == HM_STATES ? HM_U8 : HM_U32;
-    const size_t rows = part.buffer.size / row_bytes(&tensor, rbm->stride[part.side]);
-    tensor.shape[0] = part.kind == HM_WEIGHTS ? rbm->units[HM_VISIBLE] : rows;
-    tensor.shape[1] = rbm->units[part.side];
-    snprintf(tensor.name, sizeof tensor.name, KEY("%s"), part.name);
-    for (char *space = strchr(tensor.name, ' '); space; space = strchr(space, ' '))
-        *space = '_';
-    return tensor;
-}
-
 /* Each tensor gets room for its padding. release_state must follow. */
 static hm_status allocate_state(const hm_trainer *trainer, state *s)
 {
-    hm_named_buffer parts[HM_STATE_BUFFERS];
-    hm_trainer_state(trainer, parts);
-    for (int i = 0; i < HM_STATE_BUFFERS; i++) {
-        if (!parts[i].buffer.size)
-            continue;
-        hm_tensor *tensor = &s->tensors[s->count];
-        *tensor = describe(&trainer->rbm, parts[i]);
-        tensor->values = hm_allocate(parts[i].buffer.size, 1, "a checkpoint");
-        s->buffers[s->count++] = parts[i];
+    trainer->kind->list_state(trainer, &s->listed);
+    for (size_t i = 0; i < s->listed.part_count; i++) {
+        const hm_state_part *part = &s->listed.parts[i];
+        hm_tensor *tensor = &s->tensors[i];
+        *tensor = (hm_tensor){.rank = 2,
+                              .shape = {part->rows, part->columns},
+                              .values = hm_allocate(part->buffer.size, 1, "a checkpoint"),
+                              .dtype = part->dtype};
+        snprintf(tensor->name, sizeof tensor->name, KEY("%s"), part->name);
         if (!tensor->values)
             return HM_ERROR_MEMORY;
     }
@@ -59,7 +44,7 @@ static hm_status allocate_state(const hm_trainer *trainer, state *s)
 
 static void release_state(state *s)
 {
-    for (size_t i = 0; i < s->count; i++)
+    for (size_t i = 0; i < s->listed.part_count; i++)
         free(s->tensors[i].values);
 }
 
@@ -83,12 +68,14 @@ static void restore_padding(const hm_tensor *tensor, size_t stride)
 }
 
 /* Covers all that a resumed run would otherwise take on trust. */
-static void state_checksum(const state *s, const char *updates, const char *step,
-                           char text[TEXT_SIZE])
+static void state_checksum(const state *s, const char *updates, char text[TEXT_SIZE])
 {
     uLong crc = crc32_z(0, (const Bytef *)updates, strlen(updates) + 1);
-    crc = crc32_z(crc, (const Bytef *)step, strlen(step) + 1);
-    for (size_t i = 0; i < s->count; i++)
+    for (size_t i = 0; i < s->listed.fact_count; i++) {
+        const char *fact = s->listed.facts[i].text;
+        crc = crc32_z(crc, (const Bytef *)fact, strlen(fact) + 1);
+    }
+    for (size_t i = 0; i < s->listed.part_count; i++)
         crc = crc32_z(crc, s->tensors[i].values, hm_tensor_bytes(&s->tensors[i]));
     snprintf(text, TEXT_SIZE, "%08lx", crc);
 }
@@ -101,33 +88,50 @@ static void data_fingerprint(const hm_data *data, char text[TEXT_SIZE])
 
 /* ---- Saving ---- */
 
+static bool add_fact(json_t *metadata, const char *name, const char *text)
+{
+    char key[TEXT_SIZE];
+    snprintf(key, sizeof key, KEY("%s"), name);
+    return json_object_set_new(metadata, key, json_string(text)) == 0;
+}
+
+/* NULL after a failure. */
+static json_t *describe_state(const hm_trainer *trainer, const state *s, const char *memo)
+{
+    char updates[TEXT_SIZE];
+    char checksum[TEXT_SIZE];
+    snprintf(updates, sizeof updates, "%" PRIu64, trainer->done);
+    state_checksum(s, updates, checksum);
+    json_t *metadata = json_object();
+    bool whole = add_fact(metadata, "updates", updates);
+    for (size_t i = 0; i < s->listed.fact_count; i++)
+        whole &= add_fact(metadata, s->listed.facts[i].name, s->listed.facts[i].text);
+    whole &= add_fact(metadata, "checksum", checksum);
+    whole &= add_fact(metadata, "data", trainer->fingerprint);
+    if (whole && (!memo || add_fact(metadata, "memo", memo)))
+        return metadata;
+    json_decref(metadata);
+    return NULL;
+}
+
 static hm_status write_checkpoint(hm_trainer *trainer, const hm_model *model, const char *memo,
                                   const char *path, state *s)
 {
     HM_TRY(allocate_state(trainer, s));
-    for (size_t i = 0; i < s->count; i++) {
-        const hm_named_buffer *part = &s->buffers[i];
+    for (size_t i = 0; i < s->listed.part_count; i++) {
+        const hm_state_part *part = &s->listed.parts[i];
         HM_TRY(hm_read(trainer->backend, s->tensors[i].values, part->buffer, part->buffer.size));
-        remove_padding(&s->tensors[i], trainer->rbm.stride[part->side]);
+        remove_padding(&s->tensors[i], part->stride);
     }
-    char updates[TEXT_SIZE];
-    char step[TEXT_SIZE];
-    char checksum[TEXT_SIZE];
-    snprintf(updates, sizeof updates, "%" PRIu64, trainer->done);
-    snprintf(step, sizeof step, "%d", ilogbf(trainer->rbm.step));
-    state_checksum(s, updates, step, checksum);
     if (!*trainer->fingerprint)
         data_fingerprint(trainer->data, trainer->fingerprint);
-
-    json_t *metadata =
-        json_pack("{ss ss ss ss ss*}", KEY("updates"), updates, KEY("step_exponent"), step,
-                  KEY("checksum"), checksum, KEY("data"), trainer->fingerprint, KEY("memo"), memo);
+    json_t *metadata = describe_state(trainer, s, memo);
     if (!metadata)
         return HM_FAIL(HM_ERROR_MEMORY, "%s: out of memory, or the memo is not UTF-8", path);
     hm_model shown = *model;
     shown.options = trainer->options;
     const hm_status status =
-        hm_model_write(&shown, path, (hm_additions){metadata, s->tensors, s->count});
+        hm_model_write(&shown, path, (hm_additions){metadata, s->tensors, s->listed.part_count});
     json_decref(metadata);
     return status;
 }
@@ -147,16 +151,17 @@ hm_status hm_trainer_save(hm_trainer *trainer, const hm_model *model, const char
 
 /* ---- Resuming ---- */
 
-/* Empty if there is none. */
-static const char *text_of(const hm_safetensors *file, const char *key)
+const char *hm_checkpoint_fact(const hm_safetensors *file, const char *name)
 {
+    char key[TEXT_SIZE];
+    snprintf(key, sizeof key, KEY("%s"), name);
     const char *text = json_string_value(json_object_get(file->metadata, key));
     return text ? text : "";
 }
 
 static hm_status check_data(const hm_safetensors *file, const hm_data *data, char found[TEXT_SIZE])
 {
-    const char *expected = text_of(file, KEY("data"));
+    const char *expected = hm_checkpoint_fact(file, "data");
     if (!*expected)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s is a model without the state of its training; resume from a file that "
@@ -172,11 +177,9 @@ static hm_status check_data(const hm_safetensors *file, const hm_data *data, cha
     return HM_OK;
 }
 
-/* The stored options, on the device that `given` names. Others that it sets must agree. */
-static hm_status merge_options(const hm_safetensors *file, const hm_data *data,
-                               const hm_options *given, hm_options *stored)
+hm_status hm_checkpoint_options(const hm_safetensors *file, const hm_data *data,
+                                const hm_options *given, hm_options *stored)
 {
-    HM_TRY(hm_model_read_options(file, stored));
     for (size_t i = 0; hm_option_at(i); i++) {
         const hm_option_info *option = hm_option_at(i);
         if (!(given->given >> i & 1) ||
@@ -212,70 +215,63 @@ static hm_status damaged(const hm_safetensors *file, const char *what)
 static hm_status read_state(const hm_safetensors *file, hm_trainer *trainer, state *s)
 {
     HM_TRY(allocate_state(trainer, s));
-    for (size_t i = 0; i < s->count; i++) {
+    for (size_t i = 0; i < s->listed.part_count; i++) {
         hm_tensor found = s->tensors[i];
         HM_TRY(hm_safetensors_shape(file, &found));
         if (memcmp(found.shape, s->tensors[i].shape, sizeof found.shape) != 0)
             return damaged(file, found.name);
         HM_TRY(hm_safetensors_read(file, &found));
     }
-    const char *updates = text_of(file, KEY("updates"));
-    const char *step = text_of(file, KEY("step_exponent"));
+    const char *updates = hm_checkpoint_fact(file, "updates");
+    for (size_t i = 0; i < s->listed.fact_count; i++) {
+        hm_state_fact *fact = &s->listed.facts[i];
+        snprintf(fact->text, sizeof fact->text, "%s", hm_checkpoint_fact(file, fact->name));
+    }
     char checksum[TEXT_SIZE];
-    state_checksum(s, updates, step, checksum);
-    if (strcmp(checksum, text_of(file, KEY("checksum"))) != 0)
+    state_checksum(s, updates, checksum);
+    if (strcmp(checksum, hm_checkpoint_fact(file, "checksum")) != 0)
         return damaged(file, "its checksum");
     trainer->done = strtoull(updates, NULL, 10);
-    trainer->rbm.step = scalblnf(1, strtol(step, NULL, 10));
-    if (trainer->done > trainer->options.updates || trainer->rbm.step < HM_FIRST_STEP ||
-        trainer->rbm.step > HM_LAST_STEP)
-        return damaged(file, "its count of updates or its step");
+    if (trainer->done > trainer->total)
+        return damaged(file, "its count of updates");
 
-    for (size_t i = 0; i < s->count; i++) {
-        const hm_named_buffer *part = &s->buffers[i];
-        restore_padding(&s->tensors[i], trainer->rbm.stride[part->side]);
+    for (size_t i = 0; i < s->listed.part_count; i++) {
+        const hm_state_part *part = &s->listed.parts[i];
+        restore_padding(&s->tensors[i], part->stride);
         trainer->backend->ops->write(trainer->backend, part->buffer, s->tensors[i].values,
                                      part->buffer.size);
     }
-    return hm_rbm_fit_grid(trainer->backend, &trainer->rbm);
+    const hm_status status = trainer->kind->restore(trainer, &s->listed);
+    return status == HM_ERROR_INPUT ? damaged(file, hm_last_error()) : status;
 }
 
-static hm_status resume(const hm_safetensors *file, const hm_data *data, const hm_options *given,
-                        hm_trainer **trainer, state *s)
+static hm_status resume(const hm_safetensors *file, const char *fingerprint, hm_trainer *trainer)
 {
-    char fingerprint[TEXT_SIZE];
-    hm_options options;
-    HM_TRY(check_data(file, data, fingerprint));
-    HM_TRY(merge_options(file, data, given, &options));
-    HM_TRY(hm_trainer_create(data, &options, trainer));
-    memcpy((*trainer)->fingerprint, fingerprint, sizeof fingerprint);
-    const char *memo = text_of(file, KEY("memo"));
-    (*trainer)->memo = hm_allocate(strlen(memo) + 1, 1, "the checkpoint's memo");
-    if (!(*trainer)->memo)
+    memcpy(trainer->fingerprint, fingerprint, sizeof trainer->fingerprint);
+    const char *memo = hm_checkpoint_fact(file, "memo");
+    trainer->memo = hm_allocate(strlen(memo) + 1, 1, "the checkpoint's memo");
+    if (!trainer->memo)
         return HM_ERROR_MEMORY;
-    memcpy((*trainer)->memo, memo, strlen(memo));
-    return read_state(file, *trainer, s);
-}
-
-hm_status hm_trainer_resume(const char *path, const hm_data *data, const hm_options *options,
-                            hm_trainer **trainer)
-{
-    *trainer = NULL;
-    hm_safetensors file;
+    memcpy(trainer->memo, memo, strlen(memo));
     state s = {0};
-    hm_status status = hm_safetensors_open(path, &file);
-    if (status == HM_OK)
-        status = resume(&file, data, options, trainer, &s);
+    const hm_status status = read_state(file, trainer, &s);
     release_state(&s);
-    hm_safetensors_close(&file);
-    if (status != HM_OK) {
-        hm_trainer_free(*trainer);
-        *trainer = NULL;
-    }
     return status;
 }
 
-const char *hm_trainer_memo(const hm_trainer *trainer)
+hm_status hm_checkpoint_resume(const char *path, const hm_data *data, const hm_options *given,
+                               hm_trainer_builder *build, void *context, hm_trainer **trainer)
 {
-    return trainer->memo ? trainer->memo : "";
+    *trainer = NULL;
+    hm_safetensors file;
+    char fingerprint[TEXT_SIZE];
+    hm_status status = hm_safetensors_open(path, &file);
+    if (status == HM_OK)
+        status = check_data(&file, data, fingerprint);
+    if (status == HM_OK)
+        status = build(&file, data, given, context, trainer);
+    if (status == HM_OK)
+        status = resume(&file, fingerprint, *trainer);
+    hm_safetensors_close(&file);
+    return hm_trainer_settle(status, trainer);
 }

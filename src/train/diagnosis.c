@@ -2,7 +2,7 @@
  * the first sign of health, so a good model costs a few sweeps. The training's own chains and
  * generators are left alone. */
 #include "base/error.h"
-#include "train/trainer.h"
+#include "train/learner.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ static const double STUCK_SHARE = .25; /* of the hidden units; a few stuck ones 
 static const double LONG_MEMORY = .4;  /* see `memory` */
 
 typedef struct {
-    const hm_trainer *trainer;
+    const hm_learner *learner;
     hm_backend *backend;
     hm_gathering gathering; /* of one batch */
     hm_units chain[2];
@@ -38,7 +38,7 @@ static void sample(const probe *p, int target, uint32_t rows, const hm_units *fr
                                .from = from,
                                .to = &p->chain[target],
                                .probabilities = target == HM_HIDDEN};
-    p->backend->ops->activate(p->backend, &p->trainer->rbm, &job);
+    p->backend->ops->activate(p->backend, &p->learner->rbm, &job);
 }
 
 /* Samples the hidden units given one of the first epoch's batches, and returns its rows. */
@@ -55,7 +55,7 @@ static uint32_t show_batch(probe *p, uint32_t index)
 
 static void widen_ranges(const probe *p, uint32_t rows)
 {
-    const hm_rbm *rbm = &p->trainer->rbm;
+    const hm_rbm *rbm = &p->learner->rbm;
     for (size_t row = 0; row < rows; row++)
         for (size_t unit = 0; unit < rbm->units[HM_HIDDEN]; unit++) {
             const size_t cell = row / HM_LANE * rbm->stride[HM_HIDDEN] + unit;
@@ -68,7 +68,7 @@ static void widen_ranges(const probe *p, uint32_t rows)
 
 static hm_status check_units(probe *p)
 {
-    const hm_options *options = &p->trainer->options;
+    const hm_options *options = &p->learner->options;
     const hm_buffer probabilities = p->chain[HM_HIDDEN].probabilities;
     for (uint32_t unit = 0; unit < options->hidden; unit++)
         p->ranges[unit][0] = HM_BYTE_ONE;
@@ -117,7 +117,7 @@ static hm_status check_mixing(probe *p)
     const uint32_t chains = show_batch(p, 0) / HM_LANE * HM_LANE;
     const size_t cells = (size_t)hm_lanes(chains) * p->gathering.stride;
     /* Tempered chains do not depend on plain Gibbs steps to mix. */
-    if (chains < LEAST_CHAINS || p->trainer->options.method == HM_METHOD_PT)
+    if (chains < LEAST_CHAINS || p->learner->options.method == HM_METHOD_PT)
         return HM_OK;
     HM_TRY(hm_read(p->backend, p->start, p->gathering.states, cells));
     for (uint32_t sweep = 1; sweep <= MOST_SWEEPS; sweep++) {
@@ -136,38 +136,38 @@ static hm_status check_mixing(probe *p)
         "nearer to the rows they started from than to others. The model may then favour some "
         "clusters wrongly, or have learned rows by heart; try --method pt, a lower --rate (now "
         "%g) or a shorter run",
-        MOST_SWEEPS, 100 * memory(p, cells), p->trainer->options.rate);
+        MOST_SWEEPS, 100 * memory(p, cells), p->learner->options.rate);
     p->warn(warning, p->context);
     return HM_OK;
 }
 
 static hm_status examine(probe *p)
 {
-    const hm_trainer *trainer = p->trainer;
+    const hm_learner *learner = p->learner;
     hm_gathering *gathering = &p->gathering;
     gathering->count = 1;
     gathering->order.batch = gathering->order.rows < BATCH ? gathering->order.rows : BATCH;
     const size_t cells = (size_t)hm_lanes(BATCH) * gathering->stride;
     gathering->states = hm_buffer_allocate(p->backend, cells, "a batch");
     for (int side = 0; side < 2; side++)
-        hm_units_create(p->backend, &trainer->rbm, side, BATCH, side, &p->chain[side]);
+        hm_units_create(p->backend, &learner->rbm, side, BATCH, side, &p->chain[side]);
     HM_TRY(p->backend->status);
     p->bytes = hm_allocate(p->chain[HM_HIDDEN].probabilities.size, 1, "the probabilities");
-    p->ranges = hm_allocate(trainer->options.hidden, sizeof *p->ranges, "the probabilities");
+    p->ranges = hm_allocate(learner->options.hidden, sizeof *p->ranges, "the probabilities");
     p->start = hm_allocate(cells, 1, "the chains' states");
     p->now = hm_allocate(cells, 1, "the chains' states");
     if (!p->bytes || !p->ranges || !p->start || !p->now)
         return HM_ERROR_MEMORY;
     HM_TRY(check_units(p));
     /* CD never relies on its chains to travel, and tempering moves them by other means. */
-    return trainer->options.method == HM_METHOD_PCD ? check_mixing(p) : HM_OK;
+    return learner->options.method == HM_METHOD_PCD ? check_mixing(p) : HM_OK;
 }
 
-hm_status hm_trainer_diagnose(hm_trainer *trainer, hm_note_callback *warn, void *context)
+hm_status hm_learner_diagnose(const hm_learner *learner, hm_note_callback *warn, void *context)
 {
-    probe p = {.trainer = trainer,
-               .backend = trainer->backend,
-               .gathering = trainer->gathering,
+    probe p = {.learner = learner,
+               .backend = learner->backend,
+               .gathering = learner->gathering,
                .warn = warn,
                .context = context};
     const hm_status status = examine(&p);

@@ -34,9 +34,9 @@ static hm_status write_means(hm_backend *backend, const hm_rbm *rbm, int side, c
 }
 
 static hm_status start_from(hm_backend *backend, const hm_data *data, const hm_options *options,
-                            hm_layer *layer, uint64_t *sums, hm_rbm *rbm)
+                            size_t index, hm_layer *layer, uint64_t *sums, hm_rbm *rbm)
 {
-    const uint64_t key = hm_stream_key(options->seed, 0, HM_STREAM_WEIGHTS);
+    const uint64_t key = hm_stream_key(options->seed, index, HM_STREAM_WEIGHTS);
     for (size_t i = 0; i < (size_t)layer->visible * layer->hidden; i++)
         layer->weight[i] = random_weight(key, i);
     hm_data_column_sums(data, sums);
@@ -62,14 +62,15 @@ static double least_memory(const hm_backend *backend, const hm_data *data,
 }
 
 hm_status hm_start_rbm(hm_backend *backend, const hm_data *data, const hm_options *options,
-                       hm_rbm *rbm)
+                       size_t layer, hm_rbm *rbm)
 {
     HM_TRY(hm_check_memory(least_memory(backend, data, options), "training this model"));
     hm_model *model = NULL;
     HM_TRY(hm_model_create(data->columns, options->hidden, &model));
     uint64_t *sums = hm_allocate(data->columns, sizeof *sums, "the columns' sums");
     const hm_status status =
-        sums ? start_from(backend, data, options, model->layers, sums, rbm) : HM_ERROR_MEMORY;
+        sums ? start_from(backend, data, options, layer, model->layers, sums, rbm)
+             : HM_ERROR_MEMORY;
     free(sums);
     hm_model_free(model);
     return status;

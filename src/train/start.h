@@ -7,6 +7,6 @@
 /* Creates an RBM for `data`: small random weights, visible biases that fit the columns' means, and
  * centering offsets. hm_rbm_release must follow. */
 hm_status hm_start_rbm(hm_backend *backend, const hm_data *data, const hm_options *options,
-                       hm_rbm *rbm);
+                       size_t layer, hm_rbm *rbm);
 
 #endif

@@ -1,48 +1,80 @@
-/* A training in progress. */
+/* The handle of a training, whatever its kind. It keeps the count of updates, the clock and the
+ * checkpoints; a table of functions does the work. */
 #ifndef HM_TRAIN_TRAINER_H
 #define HM_TRAIN_TRAINER_H
 
-#include "backend/rbm.h"
+#include "backend/backend.h"
+#include "model/safetensors.h"
 
-enum { HM_STATE_BUFFERS = 9, HM_FINGERPRINT_SIZE = 96 };
+enum { HM_MAX_STATE_PARTS = 256, HM_MAX_STATE_FACTS = 8, HM_FACT_SIZE = 96 };
 
-struct hm_trainer {
-    hm_backend *backend;
-    const hm_data *data;
-    hm_options options; /* derived values filled in */
-    hm_rbm rbm;
-    hm_gathering gathering;
-    hm_run run;
-    hm_statistics statistics;
-    uint64_t done;
+/* A buffer [rows][stride], of which a checkpoint keeps [rows][columns]. All else in it is 0. */
+typedef struct {
+    char name[32]; /* in checkpoints, so it never changes */
+    hm_buffer buffer;
+    hm_dtype dtype;
+    size_t rows, columns, stride;
+} hm_state_part;
 
-    hm_step *steps;      /* of the current run */
-    uint32_t capacity;   /* the most updates in a run */
-    uint32_t run_length; /* follows the device's speed */
-    hm_buffer snapshot[HM_STATE_BUFFERS];
+/* A value that the host keeps, such as the step of a grid. */
+typedef struct {
+    char name[32];
+    char text[HM_FACT_SIZE];
+} hm_state_fact;
 
-    char fingerprint[HM_FINGERPRINT_SIZE]; /* of the data, once a checkpoint has needed it */
-    char *memo;                            /* of the checkpoint that it resumed from */
-};
+/* All that one update hands to the next. */
+typedef struct {
+    size_t part_count, fact_count;
+    hm_state_part parts[HM_MAX_STATE_PARTS];
+    hm_state_fact facts[HM_MAX_STATE_FACTS];
+} hm_state;
 
 typedef struct {
-    const char *name; /* checkpoints use it too, so it never changes */
-    hm_buffer buffer;
-    enum { HM_STATES, HM_GENERATORS, HM_PARAMETERS, HM_WEIGHTS } kind;
-    int side; /* whose units its rows hold */
-} hm_named_buffer;
+    /* Makes from 1 to `limit` updates, in about 30 ms or one update, and adds them to `done`. */
+    hm_status (*advance)(hm_trainer *, uint64_t limit);
+    hm_status (*model)(hm_trainer *, hm_model **);
+    /* Adds to an empty list. */
+    void (*list_state)(const hm_trainer *, hm_state *);
+    /* Finishes resuming: `done` and the parts are the checkpoint's already, and so are the texts of
+     * `state`'s facts. With HM_ERROR_INPUT, the message says what does not fit. */
+    hm_status (*restore)(hm_trainer *, const hm_state *state);
+    /* Frees what `work` holds, also if it was only partly made. */
+    void (*release)(hm_trainer *);
+} hm_training_kind;
 
-/* As hm_trainer_create, on a back end that stays the caller's: hm_trainer_release must follow,
- * whatever this returns. */
-hm_status hm_trainer_init(hm_trainer *trainer, hm_backend *backend, const hm_data *data,
-                          const hm_options *options);
-void hm_trainer_release(hm_trainer *trainer);
+struct hm_trainer {
+    const hm_training_kind *kind;
+    void *work; /* the kind's own */
+    hm_backend *backend;
+    const hm_data *data;
+    hm_options options;              /* derived values filled in */
+    uint64_t done, total, per_epoch; /* updates */
+    uint64_t pause; /* hm_trainer_advance returns when `done` reaches it; 0 for never */
 
-/* All that one update hands to the next, besides the grid's step. A buffer that this training
- * does without has size 0. */
-void hm_trainer_state(const hm_trainer *trainer, hm_named_buffer state[HM_STATE_BUFFERS]);
+    char fingerprint[HM_FACT_SIZE]; /* of the data, once a checkpoint has needed it */
+    char *memo;                     /* of the checkpoint that it resumed from */
+};
 
-/* Gathers the next `count` batches, at most `capacity`, and schedules their updates in `run`. */
-void hm_trainer_prepare(hm_trainer *trainer, uint32_t count);
+/* A handle with these options, and with `work_size` bytes of zeros as its work. The kind's
+ * constructor opens the back end, which the handle then owns, and fills in the rest. After any
+ * failure, hm_trainer_free must follow. */
+hm_status hm_trainer_open(const hm_training_kind *kind, size_t work_size, const hm_data *data,
+                          const hm_options *options, hm_trainer **trainer);
+/* Ends a constructor: frees the trainer and leaves NULL unless `status` is HM_OK. Returns it. */
+hm_status hm_trainer_settle(hm_status status, hm_trainer **trainer);
+
+/* Builds a trainer of the shape that a checkpoint's state needs, from the options that it stores,
+ * after checking them against the caller's: see hm_checkpoint_options. */
+typedef hm_status hm_trainer_builder(const hm_safetensors *file, const hm_data *data,
+                                     const hm_options *given, void *context, hm_trainer **trainer);
+/* hm_trainer_resume for any kind: checks the data, builds a trainer, and gives it the state. */
+hm_status hm_checkpoint_resume(const char *path, const hm_data *data, const hm_options *given,
+                               hm_trainer_builder *build, void *context, hm_trainer **trainer);
+/* Puts the options that a checkpoint stores on the device that `given` names. Any training option
+ * that `given` sets must agree. */
+hm_status hm_checkpoint_options(const hm_safetensors *file, const hm_data *data,
+                                const hm_options *given, hm_options *stored);
+/* A fact's text, before any check of it; empty if there is none. */
+const char *hm_checkpoint_fact(const hm_safetensors *file, const char *name);
 
 #endif

@@ -2,7 +2,7 @@
  * updates, which may take fused paths. */
 #include "base/error.h"
 #include "data/data.h"
-#include "train/trainer.h"
+#include "train/learner.h"
 #include "verify/transcript.h"
 
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 typedef struct {
     hm_transcript *transcript;
     hm_backend *backend;
-    hm_trainer trainer;
+    hm_learner learner;
 } trial_run;
 
 static const char *const SIDES[] = {"visible unit", "hidden unit"};
@@ -41,7 +41,7 @@ static hm_layout generators(const hm_rbm *rbm, int side)
  * the grid's edge, which the next updates may cross. */
 static hm_status enlarge_weights(trial_run *run)
 {
-    hm_rbm *rbm = &run->trainer.rbm;
+    hm_rbm *rbm = &run->learner.rbm;
     float *weights = hm_allocate(rbm->weights.size, 1, "the weights");
     if (!weights)
         return HM_ERROR_MEMORY;
@@ -62,7 +62,7 @@ static void activate(trial_run *run, const char *stage, int target, uint32_t row
                      const hm_units *from, const hm_units *to)
 {
     hm_backend *backend = run->backend;
-    const hm_rbm *rbm = &run->trainer.rbm;
+    const hm_rbm *rbm = &run->learner.rbm;
     hm_activation job = {target, rows, from, to, .probabilities = true};
     job.sums = hm_buffer_allocate(backend, to->probabilities.size * sizeof(int64_t), "the sums");
     backend->ops->activate(backend, rbm, &job);
@@ -75,9 +75,9 @@ static void activate(trial_run *run, const char *stage, int target, uint32_t row
 
 static void witness_state(trial_run *run, const char *stage)
 {
-    const hm_rbm *rbm = &run->trainer.rbm;
+    const hm_rbm *rbm = &run->learner.rbm;
     hm_named_buffer state[HM_STATE_BUFFERS];
-    hm_trainer_state(&run->trainer, state);
+    hm_learner_state(&run->learner, state);
     for (int i = 0; i < HM_STATE_BUFFERS; i++) {
         const int side = state[i].side;
         const hm_layout layouts[] = {
@@ -94,10 +94,10 @@ static void witness_state(trial_run *run, const char *stage)
 static hm_status first_update(trial_run *run)
 {
     hm_backend *backend = run->backend;
-    hm_rbm *rbm = &run->trainer.rbm;
-    const hm_run *parts = &run->trainer.run;
+    hm_rbm *rbm = &run->learner.rbm;
+    const hm_run *parts = &run->learner.run;
     const hm_units *chain = parts->chain;
-    hm_trainer_prepare(&run->trainer, 1);
+    hm_learner_prepare(&run->learner, 1);
     const hm_step step = parts->steps[0];
     hm_witness(run->transcript, backend, "batch", "states", parts->batches.states,
                (size_t)parts->batch_lanes * rbm->stride[HM_VISIBLE], states(rbm, HM_VISIBLE));
@@ -121,7 +121,7 @@ static hm_status first_update(trial_run *run)
     backend->ops->update(backend, rbm, step, &statistics);
     hm_statistics_release(backend, &statistics);
     witness_state(run, "first update");
-    run->trainer.done = 1;
+    run->learner.done = 1;
     uint32_t events = 0;
     HM_TRY(hm_finish(backend, &events));
     return events & HM_OUTGROWN ? hm_rbm_fit_grid(backend, rbm) : HM_OK;
@@ -131,8 +131,8 @@ static hm_status first_update(trial_run *run)
 static hm_status project(trial_run *run, int target)
 {
     hm_backend *backend = run->backend;
-    const hm_rbm *rbm = &run->trainer.rbm;
-    const size_t rows = run->trainer.gathering.order.batch;
+    const hm_rbm *rbm = &run->learner.rbm;
+    const size_t rows = run->learner.gathering.order.batch;
     const size_t stride = rbm->stride[!target];
     const size_t units = rbm->units[target];
     uint16_t *levels = hm_allocate(rows * stride, sizeof *levels, "the inputs");
@@ -159,25 +159,25 @@ static hm_status project(trial_run *run, int target)
 
 static hm_status go_through(trial_run *run, const hm_trial *trial)
 {
-    hm_trainer *trainer = &run->trainer;
-    HM_TRY(hm_trainer_init(trainer, run->backend, trial->data, &trial->options));
+    hm_learner *learner = &run->learner;
+    HM_TRY(hm_learner_init(learner, run->backend, trial->data, &trial->options, 0));
     HM_TRY(enlarge_weights(run));
     HM_TRY(first_update(run));
-    HM_TRY(hm_trainer_advance(trainer, 1));
+    HM_TRY(hm_learner_advance(learner, 1));
     witness_state(run, "second update");
-    trainer->run_length = trainer->capacity;
-    while (trainer->done < trainer->options.updates)
-        HM_TRY(hm_trainer_advance(trainer, UINT64_MAX));
+    learner->run_length = learner->capacity;
+    while (learner->done < learner->options.updates)
+        HM_TRY(hm_learner_advance(learner, UINT64_MAX));
     witness_state(run, "last update");
     HM_TRY(project(run, HM_HIDDEN));
-    return hm_run_chain_stages(run->transcript, run->backend, &trainer->rbm,
-                               trainer->gathering.order.batch);
+    return hm_run_chain_stages(run->transcript, run->backend, &learner->rbm,
+                               learner->gathering.order.batch);
 }
 
 hm_status hm_run_stages(hm_transcript *transcript, const hm_trial *trial, hm_backend *backend)
 {
     trial_run run = {.transcript = transcript, .backend = backend};
     const hm_status status = go_through(&run, trial);
-    hm_trainer_release(&run.trainer);
+    hm_learner_release(&run.learner);
     return status;
 }

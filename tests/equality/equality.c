@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "data/data.h"
 #include "infer/rows.h"
-#include "train/trainer.h"
+#include "train/learner.h"
 #include "verify/transcript.h"
 
 #include <stdio.h>
@@ -105,15 +105,15 @@ static hm_status train(hm_backend *backend, const hm_trial *trial, outcome *resu
         hm_allocate(rows.count * trial->options.hidden, sizeof(float), "the probabilities");
     if (!result->probabilities)
         return HM_ERROR_MEMORY;
-    hm_trainer trainer;
-    hm_status status = hm_trainer_init(&trainer, backend, trial->data, &trial->options);
-    while (status == HM_OK && trainer.done < trainer.options.updates)
-        status = hm_trainer_advance(&trainer, UINT64_MAX);
+    hm_learner learner;
+    hm_status status = hm_learner_init(&learner, backend, trial->data, &trial->options, 0);
+    while (status == HM_OK && learner.done < learner.options.updates)
+        status = hm_learner_advance(&learner, UINT64_MAX);
     if (status == HM_OK)
-        status = hm_trainer_model(&trainer, &result->model);
+        status = hm_learner_model(&learner, &result->model);
     if (status == HM_OK)
-        status = hm_hidden_probabilities(backend, &trainer.rbm, rows, result->probabilities);
-    hm_trainer_release(&trainer);
+        status = hm_hidden_probabilities(backend, &learner.rbm, rows, result->probabilities);
+    hm_learner_release(&learner);
     return status;
 }
 

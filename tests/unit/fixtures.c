@@ -108,12 +108,21 @@ hm_options plain_options(uint32_t hidden, uint32_t batch, uint64_t updates, doub
                         .rate = rate};
 }
 
-void start_from(hm_trainer *trainer, hm_backend *backend, const hm_data *data,
+void start_from(hm_learner *learner, hm_backend *backend, const hm_data *data,
                 const hm_options *options, const hm_layer *layer)
 {
-    assert_ok(hm_trainer_init(trainer, backend, data, options));
-    hm_rbm_release(backend, &trainer->rbm);
-    assert_ok(hm_rbm_create(backend, layer, true, &trainer->rbm));
+    assert_ok(hm_learner_init(learner, backend, data, options, 0));
+    hm_rbm_release(backend, &learner->rbm);
+    assert_ok(hm_rbm_create(backend, layer, true, &learner->rbm));
+}
+
+hm_model *finish_learning(hm_learner *learner)
+{
+    while (learner->done < learner->options.updates)
+        assert_ok(hm_learner_advance(learner, UINT64_MAX));
+    hm_model *model = NULL;
+    assert_ok(hm_learner_model(learner, &model));
+    return model;
 }
 
 hm_model *finish_training(hm_trainer *trainer)
@@ -127,10 +136,10 @@ hm_model *finish_training(hm_trainer *trainer)
 
 hm_model *train(hm_backend *backend, const hm_data *data, const hm_options *options)
 {
-    hm_trainer trainer;
-    assert_ok(hm_trainer_init(&trainer, backend, data, options));
-    hm_model *model = finish_training(&trainer);
-    hm_trainer_release(&trainer);
+    hm_learner learner;
+    assert_ok(hm_learner_init(&learner, backend, data, options, 0));
+    hm_model *model = finish_learning(&learner);
+    hm_learner_release(&learner);
     return model;
 }
 

@@ -4,7 +4,7 @@
 #define HM_TESTS_FIXTURES_H
 
 #include "data/data.h"
-#include "train/trainer.h"
+#include "train/learner.h"
 
 /* A fixed pseudo-random number in [0, 1). */
 double noise(uint64_t key, uint64_t index);
@@ -32,9 +32,10 @@ size_t lane_index(const hm_rbm *rbm, int side, size_t row, size_t unit);
 /* CD-1 at a constant rate, without momentum, decay or centering. */
 hm_options plain_options(uint32_t hidden, uint32_t batch, uint64_t updates, double rate);
 /* Starts a training from `layer` rather than from random weights. Centering must be off. */
-void start_from(hm_trainer *trainer, hm_backend *backend, const hm_data *data,
+void start_from(hm_learner *learner, hm_backend *backend, const hm_data *data,
                 const hm_options *options, const hm_layer *layer);
-/* Makes the updates that are left. */
+/* These make the updates that are left. */
+hm_model *finish_learning(hm_learner *learner);
 hm_model *finish_training(hm_trainer *trainer);
 hm_model *train(hm_backend *backend, const hm_data *data, const hm_options *options);
 

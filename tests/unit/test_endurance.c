@@ -14,22 +14,22 @@ START_TEST(a_long_hot_training_neither_overflows_nor_wraps)
         data->cells[row] = 1U << row;
     hm_options options = plain_options(HIDDEN, ROWS, 200000, .5);
     options.momentum = .9;
-    hm_trainer trainer;
-    assert_ok(hm_trainer_init(&trainer, backend, data, &options));
-    hm_model *model = finish_training(&trainer);
+    hm_learner learner;
+    assert_ok(hm_learner_init(&learner, backend, data, &options, 0));
+    hm_model *model = finish_learning(&learner);
 
     const hm_layer *layer = model->layers;
     ck_assert_double_finite(exact_log_likelihood(layer, data));
     ck_assert_double_gt(largest_weight(layer), 16);
-    float *masters = download(backend, trainer.rbm.weights);
+    float *masters = download(backend, learner.rbm.weights);
     for (size_t v = 0; v < ROWS; v++)
         for (size_t h = 0; h < HIDDEN; h++)
             ck_assert_float_le(
-                fabsf(layer->weight[h * ROWS + v] - masters[v * trainer.rbm.stride[HM_HIDDEN] + h]),
-                trainer.rbm.step / 2);
+                fabsf(layer->weight[h * ROWS + v] - masters[v * learner.rbm.stride[HM_HIDDEN] + h]),
+                learner.rbm.step / 2);
     free(masters);
     hm_model_free(model);
-    hm_trainer_release(&trainer);
+    hm_learner_release(&learner);
     hm_data_free(data);
     hm_backend_close(backend);
 }

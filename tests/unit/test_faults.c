@@ -3,7 +3,7 @@
 
 #include "data/data.h"
 #include "suite.h"
-#include "train/trainer.h"
+#include "train/learner.h"
 #include "verify/transcript.h"
 
 static const hm_backend_ops *sound;

@@ -129,12 +129,12 @@ static void add_exact_gradient(gradient sum, const hm_layer *layer, const hm_dat
         add_moments(sum, layer, visible, -exp(-exact_free_energy(layer, visible) - log_z));
 }
 
-static void add_velocities(gradient sum, const hm_trainer *trainer, double share)
+static void add_velocities(gradient sum, const hm_learner *learner, double share)
 {
-    const hm_rbm *rbm = &trainer->rbm;
-    float *weights = download(trainer->backend, rbm->velocities);
-    float *visible = download(trainer->backend, rbm->sides[HM_VISIBLE]);
-    float *hidden = download(trainer->backend, rbm->sides[HM_HIDDEN]);
+    const hm_rbm *rbm = &learner->rbm;
+    float *weights = download(learner->backend, rbm->velocities);
+    float *visible = download(learner->backend, rbm->sides[HM_VISIBLE]);
+    float *hidden = download(learner->backend, rbm->sides[HM_HIDDEN]);
     for (size_t v = 0; v < VISIBLE; v++) {
         for (size_t h = 0; h < HIDDEN; h++)
             sum[v][h] += share * weights[v * rbm->stride[HM_HIDDEN] + h];
@@ -158,21 +158,21 @@ static double gradient_error(hm_backend *backend, hm_method method, uint32_t k)
     hm_options options = plain_options(HIDDEN, CHAINS, UPDATES + 1, 0x1p-24);
     options.method = method;
     options.k = k;
-    hm_trainer trainer;
-    start_from(&trainer, backend, data, &options, model->layers);
+    hm_learner learner;
+    start_from(&learner, backend, data, &options, model->layers);
 
     gradient gap = {0};
     add_exact_gradient(gap, model->layers, data);
-    assert_ok(hm_trainer_advance(&trainer, 1));
+    assert_ok(hm_learner_advance(&learner, 1));
     for (int update = 0; update < UPDATES; update++) {
-        assert_ok(hm_trainer_advance(&trainer, 1));
-        add_velocities(gap, &trainer, -1 / options.rate / UPDATES);
+        assert_ok(hm_learner_advance(&learner, 1));
+        add_velocities(gap, &learner, -1 / options.rate / UPDATES);
     }
     double error = 0;
     for (size_t v = 0; v <= VISIBLE; v++)
         for (size_t h = 0; h <= HIDDEN; h++)
             error = worse(error, fabs(gap[v][h]));
-    hm_trainer_release(&trainer);
+    hm_learner_release(&learner);
     hm_data_free(data);
     hm_model_free(model);
     return error;

@@ -71,9 +71,9 @@ START_TEST(a_short_batch_is_averaged_over_its_own_rows_and_no_row_is_dropped)
         hm_options options = plain_options(1, 10, 0, 1);
         options.method = method;
         options.epochs = 1;
-        hm_trainer trainer;
-        start_from(&trainer, backend, data, &options, start->layers);
-        hm_model *model = finish_training(&trainer);
+        hm_learner learner;
+        start_from(&learner, backend, data, &options, start->layers);
+        hm_model *model = finish_learning(&learner);
         int in_full_batch = 0;
         int in_short_batch = 0;
         for (size_t v = 0; v < ROWS; v++) {
@@ -83,7 +83,7 @@ START_TEST(a_short_batch_is_averaged_over_its_own_rows_and_no_row_is_dropped)
         ck_assert_int_eq(in_full_batch, 10);
         ck_assert_int_eq(in_short_batch, 3);
         hm_model_free(model);
-        hm_trainer_release(&trainer);
+        hm_learner_release(&learner);
     }
     hm_model_free(start);
     hm_data_free(data);
@@ -150,13 +150,13 @@ START_TEST(rows_sorted_by_class_train_as_well_as_shuffled_ones)
 
 /* ---- A ramp: the gradients of the two weights are 1 and -1 at every update ---- */
 
-static hm_data *start_ramp(hm_trainer *trainer, hm_backend *backend, const hm_options *options)
+static hm_data *start_ramp(hm_learner *learner, hm_backend *backend, const hm_options *options)
 {
     /* The data is (1, 0). The biases hold the chain at (0, 1) and the hidden unit on. */
     hm_data *data = random_data(1, 2, 1);
     data->cells[0] = 1;
     const hm_layer layer = {2, 1, (float[]){0, 0}, (float[]){-1e8F, 1e8F}, (float[]){1e8F}};
-    start_from(trainer, backend, data, options, &layer);
+    start_from(learner, backend, data, options, &layer);
     return data;
 }
 
@@ -164,14 +164,14 @@ START_TEST(the_grid_widens_as_far_as_the_weights_need)
 {
     hm_backend *backend = open_device(_i);
     const hm_options options = plain_options(1, 1, 401, .25);
-    hm_trainer trainer;
-    hm_data *data = start_ramp(&trainer, backend, &options);
-    hm_model *model = finish_training(&trainer);
+    hm_learner learner;
+    hm_data *data = start_ramp(&learner, backend, &options);
+    hm_model *model = finish_learning(&learner);
     ck_assert_float_eq(model->layers->weight[0], 100.25);
     ck_assert_float_eq(model->layers->weight[1], -100.25);
-    ck_assert_double_eq(trainer.rbm.step, 0x1p-8);
+    ck_assert_double_eq(learner.rbm.step, 0x1p-8);
     hm_model_free(model);
-    hm_trainer_release(&trainer);
+    hm_learner_release(&learner);
     hm_data_free(data);
     hm_backend_close(backend);
 }
@@ -180,15 +180,15 @@ START_TEST(weights_beyond_the_widest_grid_stop_the_training_and_blame_the_rate)
 {
     hm_backend *backend = open_device(_i);
     const hm_options options = plain_options(1, 1, 100, 1e5);
-    hm_trainer trainer;
-    hm_data *data = start_ramp(&trainer, backend, &options);
+    hm_learner learner;
+    hm_data *data = start_ramp(&learner, backend, &options);
     hm_status status = HM_OK;
-    while (status == HM_OK && trainer.done < options.updates)
-        status = hm_trainer_advance(&trainer, UINT64_MAX);
+    while (status == HM_OK && learner.done < options.updates)
+        status = hm_learner_advance(&learner, UINT64_MAX);
     ck_assert_int_eq(status, HM_ERROR_DIVERGED);
     assert_error_mentions("update 6");
     assert_error_mentions("--rate");
-    hm_trainer_release(&trainer);
+    hm_learner_release(&learner);
     hm_data_free(data);
     hm_backend_close(backend);
 }
@@ -200,19 +200,19 @@ START_TEST(the_rate_follows_its_schedule)
     for (int schedule = HM_SCHEDULE_CONSTANT; schedule <= HM_SCHEDULE_COSINE; schedule++) {
         hm_options options = plain_options(1, 1, UPDATES, .3);
         options.schedule = schedule;
-        hm_trainer trainer;
-        hm_data *data = start_ramp(&trainer, backend, &options);
+        hm_learner learner;
+        hm_data *data = start_ramp(&learner, backend, &options);
         for (int update = 0; update < UPDATES; update++) {
             const double progress = (double)update / UPDATES;
             const double shares[] = {[HM_SCHEDULE_CONSTANT] = 1,
                                      [HM_SCHEDULE_LINEAR] = 1 - progress,
                                      [HM_SCHEDULE_COSINE] = (1 + cos(M_PI * progress)) / 2};
             float velocity = 0;
-            assert_ok(hm_trainer_advance(&trainer, 1));
-            assert_ok(hm_read(backend, &velocity, trainer.rbm.velocities, sizeof velocity));
+            assert_ok(hm_learner_advance(&learner, 1));
+            assert_ok(hm_read(backend, &velocity, learner.rbm.velocities, sizeof velocity));
             ck_assert_double_eq_tol(velocity, .3 * shares[schedule], 1e-7);
         }
-        hm_trainer_release(&trainer);
+        hm_learner_release(&learner);
         hm_data_free(data);
     }
     hm_backend_close(backend);
@@ -231,19 +231,19 @@ START_TEST(the_model_depends_on_the_seed_but_not_on_how_updates_are_split)
     ck_assert_double_gt(largest_weight(whole->layers), 16);
 
     for (uint64_t limit = 1; limit < 50; limit *= 7) {
-        hm_trainer trainer;
-        assert_ok(hm_trainer_init(&trainer, backend, data, &options));
-        while (trainer.done < options.updates) {
-            const uint64_t before = trainer.done;
+        hm_learner learner;
+        assert_ok(hm_learner_init(&learner, backend, data, &options, 0));
+        while (learner.done < options.updates) {
+            const uint64_t before = learner.done;
             double energy = 0;
-            assert_ok(hm_trainer_advance(&trainer, limit));
-            ck_assert_uint_le(trainer.done - before, limit);
-            assert_ok(hm_trainer_free_energy(&trainer, data, 5, &energy));
+            assert_ok(hm_learner_advance(&learner, limit));
+            ck_assert_uint_le(learner.done - before, limit);
+            assert_ok(hm_learner_free_energy(&learner, (hm_rows){data, 0, 5, 1}, &energy));
         }
-        hm_model *split = finish_training(&trainer);
+        hm_model *split = finish_learning(&learner);
         ck_assert_msg(same_model(split, whole), "differs in calls of %d updates", (int)limit);
         hm_model_free(split);
-        hm_trainer_release(&trainer);
+        hm_learner_release(&learner);
     }
     options.seed++;
     hm_model *other = train(backend, data, &options);

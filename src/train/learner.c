@@ -1,0 +1,195 @@
+/* Sets the training of a layer up and takes it down. advance.c runs it. */
+#include "train/learner.h"
+
+#include "base/error.h"
+#include "data/data.h"
+#include "train/defaults.h"
+#include "train/replicas.h"
+#include "train/start.h"
+
+#include <stdlib.h>
+
+/* Bounds on one run's batches, which are gathered ahead. */
+enum { MAX_RUN_UPDATES = 8192, MAX_RUN_BYTES = 64 << 20 };
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t stream_key(const hm_learner *learner, hm_stream stream)
+{
+    return hm_stream_key(learner->options.seed, learner->layer, stream);
+}
+
+void hm_learner_state(const hm_learner *learner, hm_named_buffer state[HM_STATE_BUFFERS])
+{
+    const hm_rbm *rbm = &learner->rbm;
+    const hm_run *run = &learner->run;
+    const hm_named_buffer buffers[HM_STATE_BUFFERS] = {
+        {"data hidden generators", run->data_hidden.generators, HM_GENERATORS, HM_HIDDEN},
+        {"chain visible generators", run->chain[HM_VISIBLE].generators, HM_GENERATORS, HM_VISIBLE},
+        {"chain hidden generators", run->chain[HM_HIDDEN].generators, HM_GENERATORS, HM_HIDDEN},
+        {"chain hidden states", run->chain[HM_HIDDEN].states, HM_STATES, HM_HIDDEN},
+        {"visible biases", rbm->sides[HM_VISIBLE], HM_PARAMETERS, HM_VISIBLE},
+        {"hidden biases", rbm->sides[HM_HIDDEN], HM_PARAMETERS, HM_HIDDEN},
+        {"velocities", rbm->velocities, HM_WEIGHTS, HM_HIDDEN},
+        {"squared gradients", rbm->squares, HM_WEIGHTS, HM_HIDDEN},
+        {"weights", rbm->weights, HM_WEIGHTS, HM_HIDDEN},
+    };
+    memcpy(state, buffers, sizeof buffers);
+}
+
+static void create_batches(hm_learner *learner, const hm_data *data)
+{
+    hm_backend *backend = learner->backend;
+    const hm_options *options = &learner->options;
+    const hm_order order = {
+        .shuffle_key = stream_key(learner, HM_STREAM_SHUFFLE),
+        .sample_key = stream_key(learner, HM_STREAM_DATA_VISIBLE),
+        .rows = data->rows,
+        .batch = (uint32_t)smaller(options->batch, data->rows),
+    };
+    const uint32_t stride = learner->rbm.stride[HM_VISIBLE];
+    const size_t batch_size = (size_t)hm_lanes(order.batch) * stride;
+    const uint64_t most = backend->queued ? smaller(options->updates, MAX_RUN_UPDATES) : 1;
+    learner->capacity = (uint32_t)smaller(most, hm_ceil_div(MAX_RUN_BYTES, batch_size));
+    learner->gathering = (hm_gathering){
+        .cells =
+            backend->ops->share(backend, data->cells, data->rows * data->row_bytes, "the data"),
+        .columns = data->columns,
+        .depth = data->depth,
+        .row_bytes = (uint32_t)data->row_bytes,
+        .order = order,
+        .stride = stride,
+        .states = hm_buffer_allocate(backend, learner->capacity * batch_size, "the batches"),
+    };
+}
+
+static void create_chains(hm_learner *learner)
+{
+    hm_backend *backend = learner->backend;
+    const hm_options *options = &learner->options;
+    const hm_rbm *rbm = &learner->rbm;
+    const uint32_t rows = learner->gathering.order.batch;
+    hm_run *run = &learner->run;
+    *run = (hm_run){.rbm = rbm,
+                    .batches = {.states = learner->gathering.states},
+                    .batch_lanes = hm_lanes(rows),
+                    .k = options->k,
+                    .replicas = run->replicas,
+                    .persistent = options->method != HM_METHOD_CD};
+    uint32_t chains = run->persistent ? options->chains : rows;
+    if (options->temperatures)
+        chains = (uint32_t)hm_replica_rows(chains, options->temperatures);
+    hm_units_create(backend, rbm, HM_HIDDEN, rows, stream_key(learner, HM_STREAM_DATA_HIDDEN),
+                    &run->data_hidden);
+    hm_units_create(backend, rbm, HM_VISIBLE, chains, stream_key(learner, HM_STREAM_CHAIN_VISIBLE),
+                    &run->chain[HM_VISIBLE]);
+    hm_units_create(backend, rbm, HM_HIDDEN, chains, stream_key(learner, HM_STREAM_CHAIN_HIDDEN),
+                    &run->chain[HM_HIDDEN]);
+}
+
+/* The hottest replicas are nearly the best model of independent columns. */
+static hm_status create_replicas(hm_learner *learner, const hm_data *data)
+{
+    hm_backend *backend = learner->backend;
+    const hm_options *options = &learner->options;
+    if (options->method != HM_METHOD_PT)
+        return options->temperatures
+                   ? HM_FAIL(HM_ERROR_USAGE,
+                             "--temperatures is for parallel tempering; give --method pt too")
+                   : HM_OK;
+    const uint64_t rows = hm_replica_rows(options->chains, options->temperatures);
+    if (rows > HM_MAX_CHAINS)
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "%u chains at %u temperatures are more than the limit of %d in all; lower "
+                       "--chains or --temperatures",
+                       options->chains, options->temperatures, HM_MAX_CHAINS);
+    hm_replicas *replicas = &learner->run.replicas;
+    *replicas = (hm_replicas){options->chains, options->temperatures,
+                              .key = stream_key(learner, HM_STREAM_EXCHANGE)};
+    const size_t size = learner->rbm.stride[HM_VISIBLE] * sizeof(float);
+    replicas->harmonies = hm_buffer_allocate(backend, rows * sizeof(int64_t), "the energies");
+    replicas->base = hm_buffer_allocate(backend, size, "the base biases");
+    float *base = hm_allocate(size, 1, "the base biases");
+    const hm_status status = base ? hm_data_log_odds(data, base) : HM_ERROR_MEMORY;
+    if (status == HM_OK)
+        backend->ops->write(backend, replicas->base, base, size);
+    free(base);
+    return status;
+}
+
+hm_status hm_learner_init(hm_learner *learner, hm_backend *backend, const hm_data *data,
+                          const hm_options *options, size_t layer)
+{
+    *learner = (hm_learner){.backend = backend,
+                            .data = data,
+                            .options = hm_plan_training(data, options),
+                            .layer = layer,
+                            .run_length = 1};
+    if (isnan(options->sparsity) && !isnan(options->sparsity_rate))
+        return HM_FAIL(HM_ERROR_USAGE, "--sparsity-rate needs a target; give --sparsity too");
+    HM_TRY(hm_choose_rate(data, &learner->options));
+    HM_TRY(hm_start_rbm(backend, data, &learner->options, layer, &learner->rbm));
+    create_batches(learner, data);
+    HM_TRY(create_replicas(learner, data));
+    create_chains(learner);
+    const bool pairs = !backend->ops->learn || options->optimizer == HM_OPTIMIZER_ADAM;
+    hm_statistics_create(backend, &learner->rbm, pairs, &learner->statistics);
+    hm_named_buffer state[HM_STATE_BUFFERS];
+    hm_learner_state(learner, state);
+    for (int i = 0; i < HM_STATE_BUFFERS && backend->queued; i++)
+        if (state[i].buffer.size)
+            learner->snapshot[i] =
+                hm_buffer_allocate(backend, state[i].buffer.size, "the snapshot");
+    HM_TRY(backend->status);
+    learner->steps = hm_allocate(learner->capacity, sizeof *learner->steps, "the schedule");
+    return learner->steps ? HM_OK : HM_ERROR_MEMORY;
+}
+
+void hm_learner_release(hm_learner *learner)
+{
+    hm_backend *backend = learner->backend;
+    for (int i = 0; i < HM_STATE_BUFFERS; i++)
+        hm_buffer_release(backend, &learner->snapshot[i]);
+    hm_statistics_release(backend, &learner->statistics);
+    hm_units_release(backend, &learner->run.data_hidden);
+    hm_units_release(backend, &learner->run.chain[HM_VISIBLE]);
+    hm_units_release(backend, &learner->run.chain[HM_HIDDEN]);
+    hm_buffer_release(backend, &learner->run.replicas.base);
+    hm_buffer_release(backend, &learner->run.replicas.harmonies);
+    hm_buffer_release(backend, &learner->gathering.cells);
+    hm_buffer_release(backend, &learner->gathering.states);
+    hm_rbm_release(backend, &learner->rbm);
+    free(learner->steps);
+}
+
+hm_job hm_learner_job(const hm_data *data, const hm_options *given)
+{
+    const hm_options options = hm_plan_training(data, given);
+    const uint32_t rows = (uint32_t)smaller(options.batch, data->rows);
+    const uint32_t chains = options.method == HM_METHOD_CD ? rows : options.chains;
+    const double replicas = options.temperatures ? options.temperatures : 1;
+    /* The statistics of a row cost about as much as its product. */
+    const double per_update = 2. * rows + (2. * options.k * replicas + 1) * chains;
+    return (hm_job){.visible = data->columns,
+                    .hidden = options.hidden,
+                    .rows = rows > chains ? rows : chains,
+                    .products = per_update * (double)options.updates};
+}
+
+hm_status hm_learner_model(const hm_learner *learner, hm_model **model)
+{
+    const hm_rbm *rbm = &learner->rbm;
+    HM_TRY(hm_model_create(rbm->units[HM_VISIBLE], rbm->units[HM_HIDDEN], model));
+    (*model)->options = learner->options;
+    hm_status status = hm_schema_copy(&learner->data->schema, &(*model)->schema);
+    if (status == HM_OK)
+        status = hm_rbm_read(learner->backend, rbm, (*model)->layers);
+    if (status != HM_OK) {
+        hm_model_free(*model);
+        *model = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,60 @@
+/* The training of one RBM: a model of one layer, or one layer of a stack. */
+#ifndef HM_TRAIN_LEARNER_H
+#define HM_TRAIN_LEARNER_H
+
+#include "backend/rbm.h"
+#include "infer/rows.h"
+
+enum { HM_STATE_BUFFERS = 9 };
+
+typedef struct {
+    hm_backend *backend;
+    const hm_data *data;
+    hm_options options; /* derived values filled in */
+    size_t layer;       /* its place in a stack, which gives it random numbers of its own */
+    hm_rbm rbm;
+    hm_gathering gathering;
+    hm_run run;
+    hm_statistics statistics;
+    uint64_t done;
+
+    hm_step *steps;      /* of the current run */
+    uint32_t capacity;   /* the most updates in a run */
+    uint32_t run_length; /* follows the device's speed */
+    hm_buffer snapshot[HM_STATE_BUFFERS];
+} hm_learner;
+
+typedef struct {
+    const char *name; /* checkpoints use it too, so it never changes */
+    hm_buffer buffer;
+    enum { HM_STATES, HM_GENERATORS, HM_PARAMETERS, HM_WEIGHTS } kind;
+    int side; /* whose units its rows hold */
+} hm_named_buffer;
+
+/* What the training will ask of a back end. It looks at the data's shape alone. */
+hm_job hm_learner_job(const hm_data *data, const hm_options *given);
+
+/* The back end stays the caller's, and `data` must outlive the learner. hm_learner_release must
+ * follow, whatever this returns. */
+hm_status hm_learner_init(hm_learner *learner, hm_backend *backend, const hm_data *data,
+                          const hm_options *options, size_t layer);
+void hm_learner_release(hm_learner *learner);
+
+/* All that one update hands to the next, besides the grid's step. A buffer that this training
+ * does without has size 0. */
+void hm_learner_state(const hm_learner *learner, hm_named_buffer state[HM_STATE_BUFFERS]);
+
+/* Gathers the next `count` batches, at most `capacity`, and schedules their updates in `run`. */
+void hm_learner_prepare(hm_learner *learner, uint32_t count);
+/* Makes one run of at most `limit` updates, and of at least one if any is left. */
+hm_status hm_learner_advance(hm_learner *learner, uint64_t limit);
+
+/* The layer so far, as a model of its own. */
+hm_status hm_learner_model(const hm_learner *learner, hm_model **model);
+
+/* As the hm_trainer functions of these names, for rows of the layer's own visible units. */
+hm_status hm_learner_free_energy(const hm_learner *learner, hm_rows rows, double *mean);
+hm_status hm_learner_pseudo_likelihood(const hm_learner *learner, hm_rows rows, double *mean);
+hm_status hm_learner_diagnose(const hm_learner *learner, hm_note_callback *warn, void *context);
+
+#endif
