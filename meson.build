@@ -9,6 +9,7 @@ cc = meson.get_compiler('c')
 
 add_project_arguments(
   '-ffp-contract=off', # a contracted multiply-add would change the model's bytes
+  '-fno-trapping-math', # changes no value, and lets loops that compare floats be vectorised
   '-D_GNU_SOURCE',
   '-DHM_VERSION="@0@"'.format(meson.project_version()),
   '-DCL_TARGET_OPENCL_VERSION=120',

@@ -187,9 +187,18 @@ HM_API void hm_labels_free(hm_labels *labels);
 
 /* ---- Models ---- */
 
+typedef enum hm_model_type {
+    HM_MODEL_STACK = 0,       /* one RBM, or several on top of each other */
+    HM_MODEL_CLASSIFIER = 1,  /* a fine-tuned network whose last layer is a softmax */
+    HM_MODEL_AUTOENCODER = 2, /* a fine-tuned network: half of its layers encode, and half decode */
+} hm_model_type;
+
 HM_API hm_status hm_model_load(const char *path, hm_model **model);
 /* Replaces `path` only once the whole model is on disk. */
 HM_API hm_status hm_model_save(const hm_model *model, const char *path);
+HM_API hm_model_type hm_model_type_of(const hm_model *model);
+/* A classifier's classes in turn, from index 0; NULL after the last. The model owns the names. */
+HM_API const char *hm_model_class_name(const hm_model *model, size_t index);
 HM_API size_t hm_model_layers(const hm_model *model);
 /* Layers count from 0. One that does not exist has 0 units. */
 HM_API size_t hm_model_visible(const hm_model *model, size_t layer);

@@ -11,6 +11,7 @@
 #define HM_BACKEND_BACKEND_H
 
 #include "base/options.h"
+#include "dense.h"
 #include "tempering.h"
 #include "update.h"
 
@@ -168,6 +169,11 @@ typedef struct {
     uint32_t count;
 } hm_run;
 
+/* See matrices.h. */
+typedef struct hm_multiplication hm_multiplication;
+typedef struct hm_spreading hm_spreading;
+typedef struct hm_comparison hm_comparison;
+
 typedef struct hm_backend hm_backend;
 
 typedef struct {
@@ -198,6 +204,10 @@ typedef struct {
     /* Sums a plain activation's target out, in whole lanes: totals is int64 [rows], each the sum of
      * hm_fixed(softplus(input)) over the units. It leaves `to` undefined. */
     void (*marginalize)(hm_backend *, const hm_rbm *, const hm_activation *, hm_buffer totals);
+
+    void (*multiply)(hm_backend *, const hm_multiplication *);
+    void (*spread)(hm_backend *, const hm_spreading *);
+    void (*compare)(hm_backend *, const hm_comparison *);
 
     /* Optional: the size of hm_rbm.grid. */
     size_t (*grid_size)(hm_backend *, const hm_rbm *);

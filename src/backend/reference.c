@@ -1,6 +1,7 @@
 /* The reference back end: the definition of every operation, in plain single-threaded C.
  * All other back ends must give its bytes. */
 #include "backend/host.h"
+#include "backend/matrices.h"
 #include "base/error.h"
 
 #include <stdio.h>
@@ -338,13 +339,23 @@ static void close_backend(hm_backend *backend)
 hm_status hm_reference_open(hm_backend **backend)
 {
     static const hm_backend_ops ops = {
-        HM_HOST_MEMORY_OPS,       .finish = finish,
-        .close = close_backend,   .quantize = quantize,
-        .gather = gather,         .activate = activate,
-        .project = project,       .tally = tally,
-        .update = update,         .grid_size = grid_size,
-        .temper = temper,         .exchange = hm_host_exchange,
-        .impose = hm_host_impose, .marginalize = marginalize,
+        HM_HOST_MEMORY_OPS,
+        .finish = finish,
+        .close = close_backend,
+        .quantize = quantize,
+        .gather = gather,
+        .activate = activate,
+        .project = project,
+        .tally = tally,
+        .update = update,
+        .grid_size = grid_size,
+        .temper = temper,
+        .exchange = hm_host_exchange,
+        .impose = hm_host_impose,
+        .marginalize = marginalize,
+        .multiply = hm_reference_multiply,
+        .spread = hm_host_spread,
+        .compare = hm_host_compare,
     };
     *backend = hm_allocate(1, sizeof(reference_backend), "the back end");
     if (!*backend)

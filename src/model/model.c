@@ -43,6 +43,36 @@ hm_status hm_model_add_layer(hm_model *model, uint32_t hidden)
     return add_layer(model, model->layers[model->layer_count - 1].hidden, hidden);
 }
 
+hm_model_type hm_model_type_of(const hm_model *model)
+{
+    return model->type;
+}
+
+size_t hm_feature_layers(const hm_model *model)
+{
+    const size_t count = model->layer_count;
+    return model->type == HM_MODEL_AUTOENCODER ? count / 2
+                                               : count - (model->type == HM_MODEL_CLASSIFIER);
+}
+
+hm_layer_role hm_role_of(const hm_model *model, size_t layer)
+{
+    const bool last = layer + 1 == model->layer_count;
+    if (model->type == HM_MODEL_CLASSIFIER && last)
+        return HM_LAYER_CLASSES;
+    if (model->type == HM_MODEL_AUTOENCODER && last)
+        return HM_LAYER_VISIBLE;
+    if (model->type == HM_MODEL_AUTOENCODER && layer + 1 == hm_feature_layers(model))
+        return HM_LAYER_LINEAR;
+    return HM_LAYER_SIGMOID;
+}
+
+const char *hm_model_class_name(const hm_model *model, size_t index)
+{
+    const bool known = model->classes && index < hm_model_hidden(model, model->layer_count - 1);
+    return known ? model->classes[index] : NULL;
+}
+
 size_t hm_model_layers(const hm_model *model)
 {
     return model->layer_count;
@@ -82,6 +112,9 @@ void hm_model_free(hm_model *model)
 {
     if (!model)
         return;
+    for (size_t i = 0; model->classes && i < hm_model_hidden(model, model->layer_count - 1); i++)
+        free(model->classes[i]);
+    free(model->classes);
     for (size_t i = 0; i < model->layer_count; i++) {
         free(model->layers[i].weight);
         free(model->layers[i].visible_bias);

@@ -12,11 +12,27 @@ typedef struct {
 } hm_layer;
 
 struct hm_model {
+    hm_model_type type;
     size_t layer_count;
     hm_layer *layers;
     hm_options options; /* that it was trained with, derived values filled in */
     hm_schema schema;   /* of its training data */
+    char **classes;     /* a classifier's names, one for each unit of its last layer */
 };
+
+/* What a layer's hidden units are. Only a stack's layers are RBMs, and have visible biases. */
+typedef enum {
+    HM_LAYER_SIGMOID,
+    HM_LAYER_LINEAR,  /* an autoencoder's code */
+    HM_LAYER_CLASSES, /* a classifier's last: a softmax */
+    HM_LAYER_VISIBLE, /* an autoencoder's last: the kind of units that the data has */
+} hm_layer_role;
+
+hm_layer_role hm_role_of(const hm_model *model, size_t layer);
+
+/* How many layers lead to the features: a stack's top, a classifier's last hidden units, or an
+ * autoencoder's code. */
+size_t hm_feature_layers(const hm_model *model);
 
 /* One layer with all parameters 0, and default options. */
 hm_status hm_model_create(uint32_t visible, uint32_t hidden, hm_model **model);

@@ -6,6 +6,7 @@ suites = [
   'data',
   'endurance',
   'faults',
+  'matrices',
   'memory',
   'model_file',
   'opencl',

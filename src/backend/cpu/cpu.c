@@ -13,6 +13,7 @@ enum {
     UNIT_WORK = 3000,    /* updating a bias */
     WEIGHT_WORK = 50,    /* updating a weight */
     TALLY_WORK = 16,     /* gathering or counting a unit in one row */
+    REAL_WORK = 4,       /* a product of two real values */
     THREAD_WORK = 600000 /* the least that is worth another thread */
 };
 
@@ -22,7 +23,7 @@ typedef struct {
     hm_pool *pool;
     uint32_t threads;
     uint64_t stamps;
-    hm_buffer scratch; /* an hm_learning_job's arrays */
+    hm_buffer scratch; /* the current job's arrays */
     hm_buffer workspaces[];
 } cpu_backend;
 
@@ -74,9 +75,27 @@ static double weight_count(const hm_rbm *rbm)
     return (double)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN];
 }
 
+/* Grows as needed. NULL after a failure. */
+static void *scratch(cpu_backend *cpu, size_t size, const char *what)
+{
+    if (size > cpu->scratch.size) {
+        hm_buffer_release(&cpu->base, &cpu->scratch);
+        cpu->scratch = hm_buffer_allocate(&cpu->base, size, what);
+    }
+    return cpu->scratch.handle;
+}
+
 /* ---- Products ---- */
 
 /* Long chunks share the most, so they are cut shorter only if threads would idle. */
+static hm_split split_product(cpu_backend *cpu, uint32_t rows, uint32_t width, double work)
+{
+    const size_t busy = hm_ceil_div((size_t)threads_for(cpu, work) * 3 * HM_TILE / 4, width);
+    const size_t least = hm_ceil_div(rows, HM_CHUNK);
+    const size_t lanes = hm_ceil_div(hm_lanes(rows), busy > least ? busy : least);
+    return split_rows(cpu, rows, lanes * HM_LANE, width);
+}
+
 static void run_product(cpu_backend *cpu, hm_kernel_task *kernel, hm_product_job job, int target,
                         uint32_t rows)
 {
@@ -84,11 +103,23 @@ static void run_product(cpu_backend *cpu, hm_kernel_task *kernel, hm_product_job
         return;
     const uint32_t width = job.rbm->stride[target];
     const double work = rows * (weight_count(job.rbm) + (double)width * CELL_WORK);
-    const size_t busy = hm_ceil_div((size_t)threads_for(cpu, work) * 3 * HM_TILE / 4, width);
-    const size_t least = hm_ceil_div(rows, HM_CHUNK);
-    const size_t lanes = hm_ceil_div(hm_lanes(rows), busy > least ? busy : least);
-    job.split = split_rows(cpu, rows, lanes * HM_LANE, width);
+    job.split = split_product(cpu, rows, width, work);
     run(cpu, kernel, &job, task_count(job.split), work);
+}
+
+static void multiply(hm_backend *backend, const hm_multiplication *product)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    const hm_dense_shape *shape = &product->shape;
+    const size_t rows = hm_round_up(shape->rows, HM_STRIP_ROWS);
+    const size_t blocks = rows * hm_ceil_div(shape->terms, HM_BLOCK_TERMS);
+    const uint32_t width = (uint32_t)hm_round_up(shape->columns, HM_TILE);
+    const double work = (double)rows * width * (REAL_WORK * (double)shape->terms + CELL_WORK);
+    const hm_dense_job job = {product, split_product(cpu, shape->rows, width, work), rows,
+                              scratch(cpu, blocks * sizeof(hm_byte_block), "a rounded matrix")};
+    run(cpu, cpu->isa->split_factor, &job, blocks / HM_STRIP_ROWS,
+        (double)blocks * HM_BLOCK_TERMS * TALLY_WORK);
+    run(cpu, cpu->isa->multiply, &job, task_count(job.split), work);
 }
 
 static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *activation)
@@ -157,7 +188,7 @@ static void quantize(hm_backend *backend, const hm_rbm *rbm)
 
 /* ---- Learning ---- */
 
-/* Points the job's arrays into the scratch buffer, which grows as needed. */
+/* Points the job's arrays into the scratch buffer. */
 static void lay_out(cpu_backend *cpu, hm_learning_job *job)
 {
     const uint32_t *stride = job->rbm->stride;
@@ -171,11 +202,7 @@ static void lay_out(cpu_backend *cpu, hm_learning_job *job)
     const size_t words = height / 64 * job->pitch;
     const size_t size = lines * sizeof(hm_line) + (words + 2 * height + 2) * sizeof(int64_t) +
                         (stride[0] + stride[1]) * sizeof(hm_correction);
-    if (size > cpu->scratch.size) {
-        hm_buffer_release(&cpu->base, &cpu->scratch);
-        cpu->scratch = hm_buffer_allocate(&cpu->base, size, "the statistics");
-    }
-    if (!cpu->scratch.handle)
+    if (!scratch(cpu, size, "the statistics"))
         return;
     job->bytes = (hm_matrix){cpu->scratch.handle, height};
     job->states = (uint64_t *)(job->bytes.lines + lines);
@@ -286,6 +313,9 @@ hm_status hm_cpu_open(const hm_isa *isa, uint32_t threads, hm_backend **backend)
         .exchange = hm_host_exchange,
         .impose = hm_host_impose,
         .marginalize = marginalize,
+        .multiply = multiply,
+        .spread = hm_host_spread,
+        .compare = hm_host_compare,
     };
     *backend = NULL;
     cpu_backend *cpu = hm_allocate(1, sizeof *cpu + threads * sizeof(hm_buffer), "the back end");

@@ -7,6 +7,7 @@
 #define HM_BACKEND_CPU_TASKS_H
 
 #include "backend/cpu/cpu.h"
+#include "backend/matrices.h"
 
 enum {
     HM_TILE = HM_PADDING,
@@ -76,7 +77,10 @@ typedef int32_t hm_sums[HM_SUM_PITCH]; /* of one row and one tile */
 /* A thread's own memory. Most jobs touch only a little of it. */
 typedef struct {
     _Alignas(64) hm_sums sums[2][HM_CHUNK];
-    int64_t totals[HM_CHUNK][HM_TILE]; /* where 32 bits are too few */
+    union { /* where 32 bits are too few */
+        int64_t totals[HM_CHUNK][HM_TILE];
+        double real_totals[HM_CHUNK][HM_TILE];
+    };
     hm_line table[256];
     uint64_t bits[HM_SPAN / 64][HM_BIT_PITCH];
     uint64_t prepared; /* the stamp of the chunk that the rest belongs to */
@@ -123,6 +127,22 @@ typedef struct {
     float *offsets[2], *gradients[2]; /* the hm_correction of each unit */
 } hm_learning_job;
 
+enum { HM_BLOCK_TERMS = 128, HM_STRIP_ROWS = 16 };
+
+/* Some terms of one row of a real matrix, rounded. Each word holds a byte of two neighbours, as 16
+ * bits each. */
+typedef struct {
+    uint32_t low[HM_BLOCK_TERMS / 2], high[HM_BLOCK_TERMS / 2];
+    uint64_t marks; /* a bit for each word: its terms are not both 0 */
+} hm_byte_block;
+
+typedef struct {
+    const hm_multiplication *product;
+    hm_split split;
+    size_t padded_rows;    /* to whole strips */
+    hm_byte_block *blocks; /* [block][padded_rows], the left factor */
+} hm_dense_job;
+
 typedef void hm_kernel_task(const void *job, uint32_t task, hm_workspace *workspace);
 
 struct hm_isa {
@@ -138,6 +158,8 @@ struct hm_isa {
     hm_kernel_task *sum_rows;      /* hm_learning_job; a task is a lane, or lastly the norms */
     hm_kernel_task *learn_units;   /* a task is a tile of units: the visible, then the hidden */
     hm_kernel_task *learn_weights; /* rows are visible units */
+    hm_kernel_task *split_factor;  /* hm_dense_job */
+    hm_kernel_task *multiply;
 };
 
 extern const hm_isa hm_isa_portable, hm_isa_avx2, hm_isa_avx512, hm_isa_neon;

@@ -41,29 +41,36 @@ static void copy_batch(const hm_gathering *job, uint64_t update, uint8_t *rows)
     }
 }
 
+hm_buffer hm_cl_stage_batches(hm_cl *cl, const hm_gathering *source, uint64_t first_update,
+                              uint32_t count)
+{
+    const size_t batch_bytes = (size_t)source->order.batch * source->row_bytes;
+    const hm_buffer staged = hm_cl_scratch(cl, HM_CL_STREAMED_ROWS, count * batch_bytes);
+    if (cl->base.status != HM_OK)
+        return staged;
+    uint8_t *rows = hm_allocate(count, batch_bytes, "the rows on their way to the device");
+    if (!rows) {
+        cl->base.status = HM_ERROR_MEMORY;
+        return staged;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        copy_batch(source, first_update + i, rows + i * batch_bytes);
+    hm_cl_write(&cl->base, staged, rows, count * batch_bytes);
+    free(rows);
+    return staged;
+}
+
 static void stream(hm_cl *cl, const hm_gathering *job)
 {
     const size_t batch_bytes = (size_t)job->order.batch * job->row_bytes;
     const size_t room =
         cl->device.largest_buffer < STREAMED_BYTES ? cl->device.largest_buffer : STREAMED_BYTES;
-    const size_t fitting = room > batch_bytes ? room / batch_bytes : 1;
-    const size_t most = fitting < job->count ? fitting : job->count;
-    const hm_buffer staged = hm_cl_scratch(cl, HM_CL_STREAMED_ROWS, most * batch_bytes);
-    if (cl->base.status != HM_OK)
-        return;
-    uint8_t *rows = hm_allocate(most, batch_bytes, "the rows on their way to the device");
-    if (!rows) {
-        cl->base.status = HM_ERROR_MEMORY;
-        return;
-    }
+    const size_t most = room > batch_bytes ? room / batch_bytes : 1;
     for (uint32_t first = 0; first < job->count; first += most) {
         const uint32_t count = job->count - first < most ? job->count - first : most;
-        for (uint32_t i = 0; i < count; i++)
-            copy_batch(job, job->first_update + first + i, rows + i * batch_bytes);
-        hm_cl_write(&cl->base, staged, rows, count * batch_bytes);
-        launch(cl, job, staged, first, count);
+        launch(cl, job, hm_cl_stage_batches(cl, job, job->first_update + first, count), first,
+               count);
     }
-    free(rows);
 }
 
 void hm_cl_gather(hm_backend *backend, const hm_gathering *job)

@@ -5,6 +5,7 @@ library_sources += files(
   'chains.c', 'context.c',
   'devices.c',
   'errors.c',
+  'matrices.c',
   'portable.c',
   'programs.c',
   'resident.c',

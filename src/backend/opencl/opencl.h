@@ -100,6 +100,15 @@ void hm_cl_marginalize(hm_backend *backend, const hm_rbm *rbm, const hm_activati
 
 hm_buffer hm_cl_share(hm_backend *backend, const void *memory, size_t size, const char *what);
 void hm_cl_gather(hm_backend *backend, const hm_gathering *job);
+/* Sends the rows of some updates, in order, from cells that `share` left on the host. */
+hm_buffer hm_cl_stage_batches(hm_cl *cl, const hm_gathering *source, uint64_t first_update,
+                              uint32_t count);
+
+/* ---- matrices.c ---- */
+
+void hm_cl_multiply(hm_backend *backend, const hm_multiplication *job);
+void hm_cl_spread(hm_backend *backend, const hm_spreading *job);
+void hm_cl_compare(hm_backend *backend, const hm_comparison *job);
 
 /* ---- portable.c ---- */
 
@@ -119,7 +128,8 @@ void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
     .write = hm_cl_write, .read = hm_cl_read, .copy = hm_cl_copy, .finish = hm_cl_finish,          \
     .close = hm_cl_close, .gather = hm_cl_gather, .project = hm_cl_project,                        \
     .temper = hm_cl_temper, .exchange = hm_cl_exchange, .impose = hm_cl_impose,                    \
-    .marginalize = hm_cl_marginalize
+    .marginalize = hm_cl_marginalize, .multiply = hm_cl_multiply, .spread = hm_cl_spread,          \
+    .compare = hm_cl_compare
 
 /* The arguments of a product's kernel. Outputs are in the kernel's order. */
 typedef struct {

@@ -5,6 +5,7 @@
 #include "activate.h"
 #include "energies.h"
 #include "gather.h"
+#include "multiply.h"
 #include "project.h"
 #include "units.h"
 #include "weights.h"
@@ -12,6 +13,7 @@
 #define KERNELS                                                                                    \
     .gather = gather, .activate = activate, .project = project, .quantize = quantize,              \
     .sum_rows = sum_rows, .learn_units = learn_units, .learn_weights = learn_weights,              \
-    .temper = temper, .marginalize = marginalize
+    .temper = temper, .marginalize = marginalize, .split_factor = split_factor,                    \
+    .multiply = multiply_tile
 
 #endif

@@ -1,0 +1,70 @@
+/* The definition of the operations on real matrices, in plain C. */
+#include "backend/matrices.h"
+
+#include <stdatomic.h>
+
+void hm_host_raise_peak(hm_buffer peaks, uint32_t index, uint32_t peak)
+{
+    if (index == HM_NO_PEAK)
+        return;
+    _Atomic uint32_t *shared = (_Atomic uint32_t *)peaks.handle + index;
+    uint32_t known = atomic_load(shared);
+    while (known < peak && !atomic_compare_exchange_weak(shared, &known, peak))
+        ;
+}
+
+void hm_reference_multiply(hm_backend *backend, const hm_multiplication *job)
+{
+    if (backend->status != HM_OK)
+        return;
+    const hm_dense_shape *shape = &job->shape;
+    const float *left = job->left.handle;
+    const float *right = job->right.handle;
+    const hm_range left_range = hm_range_of(shape->left, job->peaks.handle);
+    const hm_range right_range = hm_range_of(shape->right, job->peaks.handle);
+    const float unit = hm_sum_unit(left_range, right_range);
+    for (uint32_t row = 0; row < shape->rows; row++)
+        for (uint32_t column = 0; column < shape->columns; column++) {
+            int64_t sum = 0;
+            for (uint32_t term = 0; term < shape->terms; term++)
+                sum += (int64_t)hm_round_into(left_range, left[hm_place(shape->left, row, term)]) *
+                       hm_round_into(right_range, right[hm_place(shape->right, term, column)]);
+            if (shape->finish == HM_KEEP) {
+                ((int64_t *)job->outputs.handle)[(size_t)row * shape->pitch + column] = sum;
+                continue;
+            }
+            float x = (float)sum;
+            const uint32_t peak =
+                hm_finish_sums(shape, hm_host_arrays(job), unit, row, column, 1, &x);
+            hm_host_raise_peak(job->peaks, shape->peak, peak);
+        }
+}
+
+void hm_host_spread(hm_backend *backend, const hm_spreading *job)
+{
+    if (backend->status != HM_OK)
+        return;
+    const hm_conversion conversion = job->conversion;
+    for (uint32_t slot = 0; slot < hm_batch_rows(job->order, job->update); slot++) {
+        const size_t row = hm_batch_row(job->order, job->update, slot);
+        const uint8_t *cells = (const uint8_t *)job->cells.handle + row * job->row_bytes;
+        float *values = (float *)job->values.handle + (size_t)slot * conversion.pitch;
+        for (uint32_t column = 0; column < conversion.columns; column++)
+            values[column] = hm_converted(conversion, cells, slot, column);
+    }
+}
+
+void hm_host_compare(hm_backend *backend, const hm_comparison *job)
+{
+    if (backend->status != HM_OK)
+        return;
+    const uint32_t *starts = job->starts.handle;
+    for (size_t row = 0; row < job->rows; row++)
+        for (uint32_t group = 0; group < job->groups; group++) {
+            const size_t at = row * job->pitch + starts[group];
+            const uint32_t peak = hm_softmax_errors((float *)job->errors.handle + at,
+                                                    (const float *)job->targets.handle + at,
+                                                    starts[group + 1] - starts[group]);
+            hm_host_raise_peak(job->peaks, job->peak, peak);
+        }
+}
