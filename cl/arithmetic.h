@@ -59,7 +59,7 @@ enum {
 enum { HM_VISIBLE, HM_HIDDEN };    /* sides */
 enum { HM_POSITIVE, HM_NEGATIVE }; /* phases: the data's and the chains' */
 enum { HM_BIAS, HM_VELOCITY, HM_MEAN, HM_SQUARE, HM_UNIT_ROWS }; /* a side's parameters */
-enum { HM_OUTGROWN = 1, HM_TIMED_OUT = 2 }; /* events: see hm_backend_ops.finish */
+enum { HM_OUTGROWN = 1, HM_TIMED_OUT = 2, HM_RUNAWAY = 4 }; /* events: see hm_backend_ops.finish */
 
 /* The finest and the coarsest step of the weights' grid. */
 #define HM_FIRST_STEP 0x1p-11F

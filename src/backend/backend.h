@@ -12,8 +12,10 @@
 
 #include "base/options.h"
 #include "dense.h"
+#include "gaussian.h"
 #include "tempering.h"
 #include "update.h"
+#include "visible.h"
 
 enum { HM_PADDING = 64 };
 
@@ -50,6 +52,13 @@ typedef struct {
     hm_buffer sides[2];           /* float [HM_UNIT_ROWS][stride] */
     hm_buffer
         grid; /* weights / step, rounded, in a layout of the back end's own, if it keeps them */
+
+    /* Only `draw`, `weigh` and `learn_reals` know of other units than binary ones: see sampling.h.
+     */
+    hm_visible_kind kind;
+    uint32_t group_count; /* of categorical units */
+    hm_buffer groups;     /* uint32 [group_count + 1]: each one's first unit, and then the end */
+    float value_step;     /* of the grid of Gaussian units in chains, a power of two */
 } hm_rbm;
 
 /* One side's units in a set of chains. */
@@ -58,6 +67,12 @@ typedef struct {
     hm_buffer probabilities; /* uint8 [lane][stride][8] */
     hm_buffer generators;    /* uint32 [lane][4][stride] */
     uint32_t first_lane;     /* where the states start, if several batches share the buffer */
+
+    /* In a model whose visible units are not binary. */
+    hm_buffer sums;   /* int64, as hm_side_shape lays them out: the inputs, in steps */
+    hm_buffer values; /* float [rows][stride]: see hm_draw_real, hm_draw_bit and hm_group_powers */
+    hm_buffer means;  /* the same shape, of Gaussian units */
+    float value_step; /* of the grid that holds the values */
 } hm_units;
 
 /* See tempering.h. Zeroed, it leaves the model as it is. */
@@ -143,8 +158,9 @@ typedef struct {
 } hm_phase;
 
 typedef struct {
-    hm_buffer pairs;    /* int32 [phase][visible stride][hidden stride]: sums of bit * byte */
-    hm_buffer sides[2]; /* hm_unit_statistics [stride] */
+    hm_buffer pairs;         /* int32 [phase][visible stride][hidden stride]: sums of bit * byte */
+    hm_buffer sides[2];      /* hm_unit_statistics [stride] */
+    hm_buffer real_pairs[2]; /* in their place for Gaussian units: see hm_real_update */
 } hm_statistics;
 
 /* The chains of parallel tempering. Each temperature has whole lanes, and the model's come first.
@@ -158,7 +174,8 @@ typedef struct {
 /* Several whole updates, exactly as hm_contrastive_divergence makes one. */
 typedef struct {
     const hm_rbm *rbm;
-    hm_units batches; /* as gathered */
+    const hm_gathering *source;
+    hm_units batches; /* as gathered; of Gaussian units, room for the values of one */
     uint32_t batch_lanes;
     hm_units data_hidden, chain[2];
     uint32_t k;
@@ -188,7 +205,8 @@ typedef struct {
 
     /* Waits for all operations. Returns and clears their events: HM_OUTGROWN if a weight left the
      * grid, which is then undefined until the next `quantize`; HM_TIMED_OUT if `sweep` or `train`
-     * gave up and left all that it writes undefined; from then on they decline. */
+     * gave up and left all that it writes undefined; from then on they decline. HM_RUNAWAY if
+     * `draw` made a Gaussian value beyond its grid. */
     uint32_t (*finish)(hm_backend *);
     void (*close)(hm_backend *);
 
@@ -205,6 +223,12 @@ typedef struct {
      * hm_fixed(softplus(input)) over the units. It leaves `to` undefined. */
     void (*marginalize)(hm_backend *, const hm_rbm *, const hm_activation *, hm_buffer totals);
 
+    /* For categorical and Gaussian units. `weigh` takes whole lanes, and `learn_reals` leaves the
+     * grid to `quantize`. */
+    void (*draw)(hm_backend *, const hm_side *);
+    void (*weigh)(hm_backend *, const hm_side *);
+    void (*learn_reals)(hm_backend *, const hm_real_update *);
+
     void (*multiply)(hm_backend *, const hm_multiplication *);
     void (*spread)(hm_backend *, const hm_spreading *);
     void (*compare)(hm_backend *, const hm_comparison *);
@@ -213,11 +237,11 @@ typedef struct {
     size_t (*grid_size)(hm_backend *, const hm_rbm *);
     /* Optional: `tally` and `update` in one pass, which never stores the pairs. Not for Adam. */
     void (*learn)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
-    /* Optional: many sweeps at once, or false if they do not suit. It need not leave the visible
-     * states. */
+    /* Optional: many sweeps of binary units, or false if they do not suit. It need not leave the
+     * visible states. */
     bool (*sweep)(hm_backend *, const hm_rbm *, const hm_sweeping *);
-    /* Optional: a whole run at once, or false if it does not suit. Of the units it need only
-     * leave the generators and the chains' hidden states. */
+    /* Optional: a whole run of binary units at once, or false if it does not suit. Of the units it
+     * need only leave the generators and the chains' hidden states. */
     bool (*train)(hm_backend *, const hm_run *);
 } hm_backend_ops;
 

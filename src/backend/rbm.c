@@ -7,6 +7,11 @@
 /* Transposing in strips this wide keeps both matrices in the cache. */
 enum { STRIP = 16 };
 
+/* Chains reach twice as far as the data can, and at least to 64 deviations. */
+static const double LEAST_VALUE_STEP = 0x1p-9;
+/* Hidden probabilities less their offsets lie between -1 and 1. */
+static const float PROBABILITY_STEP = 0x1p-14F;
+
 static size_t padded_weights(const hm_rbm *rbm)
 {
     return (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN];
@@ -54,6 +59,19 @@ hm_status hm_rbm_create(hm_backend *backend, const hm_layer *layer, bool trainin
     return hm_rbm_fit_grid(backend, rbm);
 }
 
+void hm_rbm_set_kind(hm_backend *backend, const hm_schema *schema, hm_rbm *rbm)
+{
+    rbm->kind = schema->kind;
+    if (schema->kind == HM_VISIBLE_GAUSSIAN)
+        rbm->value_step = (float)fmax(2 * schema->step, LEAST_VALUE_STEP);
+    if (schema->kind != HM_VISIBLE_CATEGORICAL)
+        return;
+    rbm->group_count = (uint32_t)schema->group_count;
+    const size_t size = (schema->group_count + 1) * sizeof *schema->group_starts;
+    rbm->groups = hm_buffer_allocate(backend, size, "the groups");
+    backend->ops->write(backend, rbm->groups, schema->group_starts, size);
+}
+
 hm_status hm_rbm_fit_grid(hm_backend *backend, hm_rbm *rbm)
 {
     for (;;) {
@@ -95,6 +113,7 @@ void hm_rbm_release(hm_backend *backend, hm_rbm *rbm)
     hm_buffer_release(backend, &rbm->velocities);
     hm_buffer_release(backend, &rbm->squares);
     hm_buffer_release(backend, &rbm->grid);
+    hm_buffer_release(backend, &rbm->groups);
     hm_buffer_release(backend, &rbm->sides[HM_VISIBLE]);
     hm_buffer_release(backend, &rbm->sides[HM_HIDDEN]);
 }
@@ -138,6 +157,16 @@ void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t 
     units->probabilities = hm_buffer_allocate(backend, cells * HM_LANE, "the probabilities");
     units->generators = hm_buffer_allocate(backend, cells * sizeof(hm_generator), "the generators");
     seed_units(backend, rbm, side, key, NULL, units);
+    if (rbm->kind == HM_VISIBLE_BINARY)
+        return;
+    const bool real = rbm->kind == HM_VISIBLE_GAUSSIAN;
+    const size_t floats = cells * HM_LANE * sizeof(float);
+    units->value_step = side == HM_VISIBLE ? rbm->value_step : PROBABILITY_STEP;
+    units->sums = hm_buffer_allocate(backend, cells * HM_LANE * sizeof(int64_t), "the sums");
+    if (real || side == HM_VISIBLE)
+        units->values = hm_buffer_allocate(backend, floats, "the chains' values");
+    if (real && side == HM_VISIBLE)
+        units->means = hm_buffer_allocate(backend, floats, "the chains' means");
 }
 
 void hm_units_seed_lanes(hm_backend *backend, const hm_rbm *rbm, int side, const uint64_t *keys,
@@ -146,17 +175,37 @@ void hm_units_seed_lanes(hm_backend *backend, const hm_rbm *rbm, int side, const
     seed_units(backend, rbm, side, 0, keys, units);
 }
 
+void hm_batches_create(hm_backend *backend, const hm_rbm *rbm, const hm_schema *schema,
+                       uint32_t rows, uint32_t count, hm_units *batches)
+{
+    const size_t cells = (size_t)hm_lanes(rows) * rbm->stride[HM_VISIBLE];
+    *batches = (hm_units){.value_step = (float)schema->step};
+    if (schema->kind == HM_VISIBLE_GAUSSIAN)
+        batches->values = hm_buffer_allocate(backend, cells * HM_LANE * sizeof(float), "a batch");
+    else
+        batches->states = hm_buffer_allocate(backend, count * cells, "the batches");
+}
+
 void hm_units_release(hm_backend *backend, hm_units *units)
 {
     hm_buffer_release(backend, &units->states);
     hm_buffer_release(backend, &units->probabilities);
     hm_buffer_release(backend, &units->generators);
+    hm_buffer_release(backend, &units->sums);
+    hm_buffer_release(backend, &units->values);
+    hm_buffer_release(backend, &units->means);
 }
 
 void hm_statistics_create(hm_backend *backend, const hm_rbm *rbm, bool pairs,
                           hm_statistics *statistics)
 {
     *statistics = (hm_statistics){0};
+    if (rbm->kind == HM_VISIBLE_GAUSSIAN) {
+        for (int phase = 0; phase < 2; phase++)
+            statistics->real_pairs[phase] =
+                hm_buffer_allocate(backend, rbm->weights.size, "the statistics");
+        return;
+    }
     if (pairs)
         statistics->pairs = hm_buffer_allocate(backend, 2 * padded_weights(rbm) * sizeof(int32_t),
                                                "the statistics");
@@ -168,6 +217,8 @@ void hm_statistics_create(hm_backend *backend, const hm_rbm *rbm, bool pairs,
 void hm_statistics_release(hm_backend *backend, hm_statistics *statistics)
 {
     hm_buffer_release(backend, &statistics->pairs);
+    hm_buffer_release(backend, &statistics->real_pairs[HM_POSITIVE]);
+    hm_buffer_release(backend, &statistics->real_pairs[HM_NEGATIVE]);
     hm_buffer_release(backend, &statistics->sides[HM_VISIBLE]);
     hm_buffer_release(backend, &statistics->sides[HM_HIDDEN]);
 }

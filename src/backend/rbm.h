@@ -29,6 +29,8 @@ static inline uint64_t hm_stream_key(uint64_t seed, size_t layer, hm_stream stre
 
 /* Uploads a layer, onto the finest grid that holds it. Velocities, if wanted, and means are 0. */
 hm_status hm_rbm_create(hm_backend *backend, const hm_layer *layer, bool training, hm_rbm *rbm);
+/* Gives its visible units the schema's kind. Create units and statistics only afterwards. */
+void hm_rbm_set_kind(hm_backend *backend, const hm_schema *schema, hm_rbm *rbm);
 /* Requantises the weights, doubling the step until they all fit. */
 hm_status hm_rbm_fit_grid(hm_backend *backend, hm_rbm *rbm);
 /* Downloads the grid weights and the biases into a layer of the same shape. */
@@ -41,6 +43,10 @@ void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t 
 /* Seeds them again, each lane from its own key, the side and the unit alone. */
 void hm_units_seed_lanes(hm_backend *backend, const hm_rbm *rbm, int side, const uint64_t *keys,
                          const hm_units *units);
+/* Room for `count` gathered batches of `rows` rows, or for the values of one if the schema's units
+ * are Gaussian. */
+void hm_batches_create(hm_backend *backend, const hm_rbm *rbm, const hm_schema *schema,
+                       uint32_t rows, uint32_t count, hm_units *batches);
 void hm_units_release(hm_backend *backend, hm_units *units);
 
 /* `learn` needs no pairs; `tally` does. */

@@ -2,6 +2,7 @@
  * All other back ends must give its bytes. */
 #include "backend/host.h"
 #include "backend/matrices.h"
+#include "backend/visible_tasks.h"
 #include "base/error.h"
 
 #include <stdio.h>
@@ -323,6 +324,29 @@ static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
     quantize(backend, rbm);
 }
 
+/* ---- Categorical and Gaussian units ---- */
+
+static void draw(hm_backend *backend, const hm_side *side)
+{
+    for (uint32_t lane = 0; backend->status == HM_OK && lane < hm_lanes(side->shape.rows); lane++)
+        ((reference_backend *)backend)->events |= hm_draw_lane(*side, lane);
+}
+
+static void weigh(hm_backend *backend, const hm_side *side)
+{
+    for (uint32_t lane = 0; backend->status == HM_OK && lane < hm_lanes(side->shape.rows); lane++)
+        hm_weigh_lane(*side, lane);
+}
+
+static void learn_reals(hm_backend *backend, const hm_real_update *job)
+{
+    if (backend->status != HM_OK)
+        return;
+    for (size_t unit = 0; unit < job->shape.units[HM_VISIBLE]; unit++)
+        hm_learn_real_row(*job, unit);
+    hm_learn_hidden_of_reals(job);
+}
+
 static uint32_t finish(hm_backend *backend)
 {
     reference_backend *reference = (reference_backend *)backend;
@@ -356,6 +380,9 @@ hm_status hm_reference_open(hm_backend **backend)
         .multiply = hm_reference_multiply,
         .spread = hm_host_spread,
         .compare = hm_host_compare,
+        .draw = draw,
+        .weigh = weigh,
+        .learn_reals = learn_reals,
     };
     *backend = hm_allocate(1, sizeof(reference_backend), "the back end");
     if (!*backend)

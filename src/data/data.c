@@ -89,24 +89,6 @@ void hm_data_column_sums(const hm_data *data, uint64_t *sums)
     }
 }
 
-float hm_log_odds(uint64_t level_sum, uint32_t rows)
-{
-    const double ones = (double)level_sum / HM_LEVEL_ONE;
-    return hm_log((float)((ones + 1) / (rows - ones + 1)));
-}
-
-hm_status hm_data_log_odds(const hm_data *data, float *biases)
-{
-    uint64_t *sums = hm_allocate(data->columns, sizeof *sums, "the columns' sums");
-    if (!sums)
-        return HM_ERROR_MEMORY;
-    hm_data_column_sums(data, sums);
-    for (size_t column = 0; column < data->columns; column++)
-        biases[column] = hm_log_odds(sums[column], data->rows);
-    free(sums);
-    return HM_OK;
-}
-
 size_t hm_data_rows(const hm_data *data)
 {
     return data->rows;

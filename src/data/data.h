@@ -51,9 +51,4 @@ static inline const uint8_t *hm_data_row(const hm_data *data, size_t row)
 /* Writes each column's sum of levels. */
 void hm_data_column_sums(const hm_data *data, uint64_t *sums);
 
-/* The log-odds of a column's mean, with one more row of each value so that it is finite. */
-float hm_log_odds(uint64_t level_sum, uint32_t rows);
-/* Writes each column's. As visible biases, they are the best model of independent columns. */
-hm_status hm_data_log_odds(const hm_data *data, float *biases);
-
 #endif

@@ -8,10 +8,12 @@
  * w = exp(-mean of U) over a row's runs, times exp(-F(row)) / Z0, estimates the probability that
  * annealing would produce the row. The log of that tends to be too low, so log Z too high. */
 #include "backend/chains.h"
+#include "backend/sampling.h"
 #include "base/elementary.h"
 #include "base/error.h"
 #include "data/data.h"
 #include "evaluate/evaluate.h"
+#include "evaluate/independent.h"
 
 #include <stdlib.h>
 
@@ -37,9 +39,11 @@ static hm_status anneal(const annealing *a, const hm_chains *chains, bool revers
         const double beta = (double)(reverse ? steps - step : step) / steps;
         hm_tempered_sweep sweep = hm_sweep_at(chains, (float)beta);
         sweep.add = step % STRETCH != 0;
-        backend->ops->temper(backend, &a->engine->rbm, &sweep);
+        hm_temper(backend, &a->engine->rbm, &sweep);
         if ((step + 1) % STRETCH != 0 && step + 1 < steps)
             continue;
+        uint32_t events = 0;
+        HM_TRY(hm_finish_chains(backend, &a->engine->rbm, &events));
         HM_TRY(hm_read(backend, a->harmonies, chains->harmonies, chains->harmonies.size));
         for (uint32_t run = 0; run < a->runs; run++)
             a->log_weights[run] += (double)a->harmonies[run] * scale;
@@ -93,21 +97,29 @@ static hm_status start_from_rows(const hm_engine *engine, const hm_chains *chain
     const hm_units *visible = &chains->units[HM_VISIBLE];
     const size_t lanes = hm_lanes(chains->rows);
     const size_t stride = engine->rbm.stride[HM_VISIBLE];
-    uint8_t *states = hm_allocate(lanes, stride, "the chains' states");
-    if (!states)
+    const bool real = data->schema.kind == HM_VISIBLE_GAUSSIAN;
+    const hm_buffer start = real ? visible->values : visible->states;
+    void *cells = hm_allocate(start.size, 1, "the chains' states");
+    if (!cells)
         return HM_ERROR_MEMORY;
     for (size_t lane = 0; lane < lanes; lane++) {
         const uint8_t *row = hm_data_row(data, (2 * lane + 1) * data->rows / (2 * lanes));
-        for (size_t unit = 0; unit < data->columns; unit++)
-            states[lane * stride + unit] = (uint8_t)hm_level_at(row, data->depth, unit);
+        for (size_t unit = 0; unit < data->columns; unit++) {
+            const uint32_t level = hm_level_at(row, data->depth, unit);
+            if (!real)
+                ((uint8_t *)cells)[lane * stride + unit] = (uint8_t)level;
+            for (size_t chain = 0; real && chain < HM_LANE; chain++)
+                ((float *)cells)[(lane * HM_LANE + chain) * stride + unit] =
+                    (float)hm_schema_standard_value(&data->schema, level);
+        }
     }
-    backend->ops->write(backend, visible->states, states, visible->states.size);
-    free(states);
+    backend->ops->write(backend, start, cells, start.size);
+    free(cells);
     const hm_activation job = {.target = HM_HIDDEN,
                                .rows = chains->rows,
                                .from = visible,
                                .to = &chains->units[HM_HIDDEN]};
-    backend->ops->activate(backend, &engine->rbm, &job);
+    hm_activate(backend, &engine->rbm, &job);
     return backend->status;
 }
 
@@ -128,10 +140,9 @@ static hm_status run_both(annealing *a, const hm_data *data, hm_estimate *forwar
                           hm_estimate *reverse)
 {
     const hm_engine *engine = a->engine;
-    HM_TRY(hm_data_log_odds(data, a->base));
-    a->base_log_z = engine->rbm.units[HM_HIDDEN] * M_LN2;
-    for (size_t unit = 0; unit < data->columns; unit++)
-        a->base_log_z += hm_softplus64(a->base[unit]);
+    HM_TRY(hm_independent_biases(data, a->base));
+    a->base_log_z = hm_add_independent_log_z(engine->rbm.units[HM_HIDDEN] * M_LN2, &data->schema,
+                                             a->base, data->columns);
 
     hm_chains chains;
     const uint64_t key = hm_stream_key(engine->options.seed, 0, HM_STREAM_ANNEALING);

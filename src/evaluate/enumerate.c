@@ -1,7 +1,9 @@
-/* The exact partition function: a sum over all states s of the smaller side, with biases c,
+/* The exact partition function: a sum over all states s of a binary side, with biases c,
  *     Z = sum of exp(c.s + sum over the other side's units of softplus(input)).
+ * For groups and reals, hm_marginal_terms takes the place of softplus.
  * Unit i of state number n is bit i of n. A block of states shares its high bits. */
 #include "backend/chains.h"
+#include "backend/sampling.h"
 #include "base/elementary.h"
 #include "base/error.h"
 #include "evaluate/evaluate.h"
@@ -54,7 +56,7 @@ static hm_status sum_blocks(const hm_engine *engine, const enumeration *e, doubl
     for (uint64_t first = 0; first < count; first += rows) {
         lay_out_states(e, engine->rbm.stride[e->side], first, first ? e->block_bits : 0);
         backend->ops->write(backend, from->states, e->states, from->states.size);
-        backend->ops->marginalize(backend, &engine->rbm, &job, e->chains.harmonies);
+        hm_marginalize(backend, &engine->rbm, &job, e->chains.harmonies);
         HM_TRY(hm_read(backend, e->totals, e->chains.harmonies, rows * sizeof *e->totals));
         const double high_biases = bias_sum(e->biases, first);
         for (size_t row = 0; row < rows; row++)
@@ -69,7 +71,7 @@ static hm_status sum_blocks(const hm_engine *engine, const enumeration *e, doubl
 hm_status hm_enumerate_log_z(const hm_engine *engine, const hm_layer *layer, double *log_z)
 {
     const hm_rbm *rbm = &engine->rbm;
-    const int side = hm_smaller_side(layer);
+    const int side = hm_enumerated_side(layer, rbm->kind);
     enumeration e = {.side = side,
                      .units = rbm->units[side],
                      .biases = side == HM_HIDDEN ? layer->hidden_bias : layer->visible_bias};

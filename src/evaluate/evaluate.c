@@ -1,6 +1,7 @@
 /* How well a model fits data: log p(v) = -F(v) - log Z. */
 #include "evaluate/evaluate.h"
 
+#include "base/elementary.h"
 #include "base/error.h"
 #include "data/data.h"
 #include "infer/rows.h"
@@ -12,15 +13,17 @@ enum { EXACT_UNITS = 25, EXACT_TERM_BITS = 35, MOST_EXACT_UNITS = 36 };
 
 static const double MOST_FACTORS = 0x1p32; /* of the pseudo-likelihood */
 
-static hm_status choose_estimator(const hm_layer *layer, hm_estimator wanted, bool *exact)
+static hm_status choose_estimator(const hm_model *model, hm_estimator wanted, bool *exact)
 {
+    const hm_layer *layer = model->layers;
     const uint32_t units[2] = {layer->visible, layer->hidden};
-    const int side = hm_smaller_side(layer);
+    const int side = hm_enumerated_side(layer, model->schema.kind);
     if (wanted == HM_ESTIMATOR_EXACT && units[side] > MOST_EXACT_UNITS)
         return HM_FAIL(HM_ERROR_USAGE,
-                       "--estimator exact sums over all states of the smaller layer, which has %u "
+                       "--estimator exact sums over all states of the %s layer, which has %u "
                        "units, and the limit is %d; use --estimator ais",
-                       units[side], MOST_EXACT_UNITS);
+                       model->schema.kind == HM_VISIBLE_BINARY ? "smaller" : "hidden", units[side],
+                       MOST_EXACT_UNITS);
     const bool cheap = units[side] <= EXACT_UNITS &&
                        units[!side] <= UINT64_C(1) << (EXACT_TERM_BITS - units[side]);
     *exact = wanted == HM_ESTIMATOR_AUTO ? cheap : wanted == HM_ESTIMATOR_EXACT;
@@ -35,7 +38,8 @@ static hm_status open_engine(const hm_model *model, const hm_options *options, b
         return hm_engine_open(model, options, options->ais_runs, 2 * sweeps + (double)rows, engine);
     }
     const hm_layer *layer = model->layers;
-    const uint32_t units = hm_smaller_side(layer) == HM_HIDDEN ? layer->hidden : layer->visible;
+    const int side = hm_enumerated_side(layer, model->schema.kind);
+    const uint32_t units = side == HM_HIDDEN ? layer->hidden : layer->visible;
     return hm_engine_open(model, options, HM_MAX_CHAINS, ldexp(1, (int)units), engine);
 }
 
@@ -58,21 +62,43 @@ static hm_status check_range(const hm_layer *layer)
     return HM_OK;
 }
 
-hm_status hm_binarise(hm_rows rows, uint64_t seed, hm_data **binary)
+hm_status hm_settle_rows(hm_rows rows, uint64_t seed, hm_data **settled)
 {
-    const hm_data *grey = rows.data;
-    HM_TRY(hm_data_create(rows.count, grey->columns, 1, binary));
+    const hm_data *data = rows.data;
+    const bool real = data->schema.kind == HM_VISIBLE_GAUSSIAN;
+    const uint32_t depth = real ? data->depth : 1;
+    HM_TRY(hm_data_create(rows.count, data->columns, depth, settled));
+    HM_TRY(hm_schema_copy_units(&data->schema, &(*settled)->schema));
     const uint64_t key = hm_stream_key(seed, 0, HM_STREAM_EVALUATED_CELLS);
     for (size_t i = 0; i < rows.count; i++) {
         const size_t row = rows.first + i * rows.spacing;
         const uint32_t row_key = (uint32_t)hm_hash(key, row);
-        uint8_t *cells = (*binary)->cells + i * (*binary)->row_bytes;
-        for (uint32_t column = 0; column < grey->columns; column++) {
-            const uint32_t level = hm_level_at(hm_data_row(grey, row), grey->depth, column);
-            hm_set_level(cells, 1, column, hm_sample_level(level, row_key, column));
+        uint8_t *cells = (*settled)->cells + i * (*settled)->row_bytes;
+        for (uint32_t column = 0; column < data->columns; column++) {
+            const uint32_t level = hm_level_at(hm_data_row(data, row), data->depth, column);
+            hm_set_level(cells, depth, column,
+                         real ? level : hm_sample_level(level, row_key, column));
         }
     }
     return HM_OK;
+}
+
+double hm_log_jacobian(const hm_schema *schema)
+{
+    double sum = 0;
+    for (size_t unit = 0; schema->kind == HM_VISIBLE_GAUSSIAN && unit < schema->unit_count; unit++)
+        sum += hm_log64(schema->deviations[unit]);
+    return sum;
+}
+
+/* What the estimators' log Z lacks. The energy of Gaussian units has |v - a|^2 / 2, and Z is an
+ * integral over the user's units. */
+static double gaussian_log_z(const hm_schema *schema, const hm_layer *layer)
+{
+    double sum = hm_log_jacobian(schema);
+    for (size_t v = 0; schema->kind == HM_VISIBLE_GAUSSIAN && v < layer->visible; v++)
+        sum += HM_LOG_ROOT_2_PI - .5 * layer->visible_bias[v] * layer->visible_bias[v];
+    return sum;
 }
 
 /* A gap matters if it is large, or both noticeable and beyond chance. */
@@ -101,6 +127,9 @@ static hm_status measure(const hm_engine *engine, hm_layer *layer, const hm_data
     } else {
         HM_TRY(hm_anneal_log_z(engine, data, &forward, &reverse));
     }
+    const double rest = gaussian_log_z(&data->schema, layer);
+    forward.log_z += rest;
+    reverse.log_z += rest;
     result->log_z = forward.log_z;
     result->log_z_error = forward.error;
     result->log_likelihood = -result->free_energy - forward.log_z;
@@ -122,15 +151,15 @@ static hm_status evaluate(const hm_model *model, const hm_data *data, const hm_o
 {
     hm_evaluation *result = &owned->result;
     const hm_layer *layer = model->layers;
-    HM_TRY(choose_estimator(layer, options->estimator, &result->exact));
+    HM_TRY(choose_estimator(model, options->estimator, &result->exact));
     hm_engine *engine = NULL;
     hm_model *rounded = NULL;
     hm_data *binary = NULL;
     hm_status status = open_engine(model, options, result->exact, data->rows, &engine);
     if (status == HM_OK)
         status = hm_model_create(layer->visible, layer->hidden, &rounded);
-    if (status == HM_OK && data->depth > 1)
-        status = hm_binarise((hm_rows){data, 0, data->rows, 1}, options->seed, &binary);
+    if (status == HM_OK && data->depth > 1 && data->schema.kind == HM_VISIBLE_BINARY)
+        status = hm_settle_rows((hm_rows){data, 0, data->rows, 1}, options->seed, &binary);
     if (status == HM_OK) {
         result->device = memcpy(owned->device, engine->backend->device, sizeof owned->device);
         result->kernel = engine->backend->kernel;

@@ -1,17 +1,20 @@
-/* The parts of hm_evaluate. Data is binary and as wide as the model. */
+/* The parts of hm_evaluate. Data is as wide as the model, of its kind, and never grey. */
 #ifndef HM_EVALUATE_EVALUATE_H
 #define HM_EVALUATE_EVALUATE_H
 
 #include "infer/engine.h"
 #include "infer/rows.h"
 
-/* The side whose states are enumerated. */
-static inline int hm_smaller_side(const hm_layer *layer)
+#define HM_LOG_ROOT_2_PI .91893853320467274
+
+/* The smaller of the binary sides. */
+static inline int hm_enumerated_side(const hm_layer *layer, hm_visible_kind kind)
 {
-    return layer->hidden < layer->visible ? HM_HIDDEN : HM_VISIBLE;
+    return kind != HM_VISIBLE_BINARY || layer->hidden < layer->visible ? HM_HIDDEN : HM_VISIBLE;
 }
 
-/* `layer` is the engine's own, as hm_rbm_read gives it. */
+/* For Gaussian units, this and annealing give the log of the mean over standard normal v of the sum
+ * over h of e^(a.v + b.h + v'Wh). `layer` is the engine's own, as hm_rbm_read gives it. */
 hm_status hm_enumerate_log_z(const hm_engine *engine, const hm_layer *layer, double *log_z);
 
 typedef struct {
@@ -22,15 +25,20 @@ typedef struct {
 hm_status hm_anneal_log_z(const hm_engine *engine, const hm_data *data, hm_estimate *forward,
                           hm_estimate *reverse);
 
-/* A copy of the rows, with each grey cell sampled once. */
-hm_status hm_binarise(hm_rows rows, uint64_t seed, hm_data **binary);
+/* A copy of the rows and of their kind, with each grey cell sampled once. */
+hm_status hm_settle_rows(hm_rows rows, uint64_t seed, hm_data **settled);
+
+/* The log of the product of the deviations, which turns a density of standardised rows into one in
+ * the user's units. It is 0 unless the units are Gaussian. */
+double hm_log_jacobian(const hm_schema *schema);
 
 /* Weights up to this size keep the products of hm_pseudo_likelihood within a double's range. */
 #define HM_LARGEST_EVALUATED_WEIGHT 600
 
-/* The mean over the rows of the sum over the cells of log P(cell | the row's other cells). A cell
- * costs a factor for each hidden unit; beyond `most_factors`, each row gives an evenly spaced share
- * of its cells. It runs on the host, with the options' number of threads. */
+/* The mean over the rows of the sum over the cells of log P(cell | the row's other cells). A unit
+ * costs a factor for each hidden unit, and a Gaussian one many; beyond `most_factors`, each row
+ * gives an evenly spaced share of its cells. It runs on the host, with the options' number of
+ * threads. */
 hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, double most_factors,
                                const hm_options *options, double *mean);
 

@@ -3,7 +3,8 @@
  *     r = e^a  product over j of (q + p e^w)         if the unit is off,
  *     r = e^-(a + sum of w)  product of (p + q e^w)  if it is on,
  * where a and w are the unit's bias and weights. Then P(the unit's state | the rest) = 1 / (1 + r).
- * So a cell costs one pass of multiplications over the hidden units, and no logarithm. */
+ * So a cell costs one pass of multiplications over the hidden units, and no logarithm. The
+ * same passes give the odds between a group's categories, and between a Gaussian unit's values. */
 #include "backend/cpu/pool.h"
 #include "backend/select.h"
 #include "base/elementary.h"
@@ -19,6 +20,8 @@ enum { PAIRS = 4, PRODUCTS = 2 * PAIRS };
 
 enum { BLOCK_ROWS = 16 };
 
+enum { TAIL = 6 }; /* deviations, beyond which a normal density counts as 0 */
+
 /* mantissa * 2^exponent, since products over a layer leave a double's range. */
 typedef struct {
     double mantissa; /* from 1 to 2 */
@@ -33,13 +36,17 @@ typedef struct {
 typedef struct {
     const hm_layer *layer;
     const hm_data *data;
-    size_t width;    /* hidden units, padded with factors of 1 */
-    size_t run;      /* factors whose product cannot leave a double's range */
-    size_t spacing;  /* of the cells that count */
-    double *powers;  /* [visible][width]: e^w */
-    wide *factors;   /* [visible][2]: the one before the product, by state */
-    double *chances; /* [thread][BLOCK_ROWS][2][width]: q and p */
-    float *weights;  /* [visible][width] */
+    size_t width;       /* hidden units, padded with factors of 1 */
+    size_t run;         /* factors whose product cannot leave a double's range */
+    size_t columns;     /* units, or groups of them */
+    size_t spacing;     /* of the cells that count */
+    double *powers;     /* [visible][width]: e^w */
+    wide *factors;      /* [visible][2]: the one before the product, by state */
+    double *chances;    /* [thread][BLOCK_ROWS][2][width]: q and p */
+    double *spares;     /* [thread][2][width]: the same, for a changed row */
+    float *weights;     /* [visible][width] */
+    double (*reach)[2]; /* [visible]: the sums of its negative and of its positive weights */
+    double passes;      /* of all units in one row */
     block_total *totals;
 } tables;
 
@@ -61,6 +68,11 @@ static wide wide_exp(double x)
     return times((wide){1, (int64_t)exponent}, hm_exp64(x - exponent * M_LN2));
 }
 
+static double wide_log(wide x)
+{
+    return hm_log64(x.mantissa) + (double)x.exponent * M_LN2;
+}
+
 /* product * (1 + r), where the smaller term may be lost beside the larger. */
 static wide times_one_plus(wide product, wide r)
 {
@@ -79,12 +91,22 @@ static void tabulate_weights(tables *t, const hm_layer *layer)
             t->weights[v * t->width + h] = (float)weight;
             t->powers[v * t->width + h] = hm_exp64(weight);
             sum += weight;
+            t->reach[v][weight > 0] += weight;
             largest = fmax(largest, fabs(weight));
         }
+        const bool real = t->data->schema.kind == HM_VISIBLE_GAUSSIAN;
+        t->passes += real ? 2 * TAIL + t->reach[v][1] - t->reach[v][0] : 1;
         t->factors[2 * v] = wide_exp(layer->visible_bias[v]);
         t->factors[2 * v + 1] = wide_exp(-(layer->visible_bias[v] + sum));
     }
     t->run = (size_t)(HM_LARGEST_EVALUATED_WEIGHT / largest);
+}
+
+static double unit_value(const hm_data *data, const uint8_t *row, size_t unit)
+{
+    const uint32_t level = hm_level_at(row, data->depth, unit);
+    return data->schema.kind == HM_VISIBLE_GAUSSIAN ? hm_schema_standard_value(&data->schema, level)
+                                                    : level != 0;
 }
 
 static void tabulate_row(const tables *t, const hm_layer *layer, const uint8_t *row,
@@ -93,10 +115,11 @@ static void tabulate_row(const tables *t, const hm_layer *layer, const uint8_t *
     double *inputs = chances;
     for (size_t h = 0; h < t->width; h++)
         inputs[h] = h < layer->hidden ? layer->hidden_bias[h] : 0;
-    for (size_t v = 0; v < layer->visible; v++)
-        if (hm_level_at(row, 1, v))
-            for (size_t h = 0; h < t->width; h++)
-                inputs[h] += t->weights[v * t->width + h];
+    for (size_t v = 0; v < layer->visible; v++) {
+        const double value = unit_value(t->data, row, v);
+        for (size_t h = 0; value != 0 && h < t->width; h++)
+            inputs[h] += value * t->weights[v * t->width + h];
+    }
     for (size_t h = 0; h < t->width; h++) {
         const double odds = hm_exp64(inputs[h]);
         chances[h] = 1 / (1 + odds);
@@ -130,6 +153,62 @@ static wide times_layer(wide total, const tables *t, const double *plain, const 
     return total;
 }
 
+/* The chances once a unit's value has risen by 1, or with q and p exchanged, fallen by 1. */
+static void move_chances(const tables *t, double *plain, double *scaled, const double *powers)
+{
+    for (size_t h = 0; h < t->width; h++) {
+        const double share = 1 / (plain[h] + scaled[h] * powers[h]);
+        plain[h] *= share;
+        scaled[h] *= powers[h] * share;
+    }
+}
+
+/* log P(the group's category | the rest). With the group all off, each unit has its r. */
+static double group_term(const tables *t, const uint8_t *row, size_t group, double *q, double *p)
+{
+    const uint32_t *starts = t->data->schema.group_starts + group;
+    size_t chosen = starts[0];
+    while (chosen + 1 < starts[1] && !hm_level_at(row, 1, chosen))
+        chosen++;
+    move_chances(t, p, q, t->powers + chosen * t->width);
+    hm_log_sum all = {0};
+    double own = 0;
+    for (size_t v = starts[0]; v < starts[1]; v++) {
+        const double term =
+            wide_log(times_layer(t->factors[2 * v], t, q, p, t->powers + v * t->width));
+        own = v == chosen ? term : own;
+        hm_log_sum_add(&all, term);
+    }
+    return own - hm_log_sum_value(all);
+}
+
+/* The log density of a Gaussian unit's value, given the rest. That is a mixture of normal densities
+ * of variance 1, whose means are within the unit's reach of its bias. So a sum at steps of 1 is its
+ * integral, within 2 exp(-2 pi^2) = 5e-9. */
+static double real_term(const tables *t, const uint8_t *row, size_t unit, const double *chances,
+                        double *spare)
+{
+    const double *powers = t->powers + unit * t->width;
+    const double *reach = t->reach[unit];
+    const double excess = unit_value(t->data, row, unit) - t->layer->visible_bias[unit];
+    hm_log_sum all = {0};
+    hm_log_sum_add(&all, 0);
+    for (size_t up = 0; up < 2; up++) {
+        memcpy(spare, chances, 2 * t->width * sizeof *spare);
+        double *plain = spare + !up * t->width;
+        double *scaled = spare + up * t->width;
+        const double slope = up ? -excess : excess - reach[0] - reach[1];
+        const double farthest = TAIL + (up ? reach[1] - excess : excess - reach[0]);
+        wide product = {1, 0};
+        for (int64_t steps = 1; (double)steps <= farthest; steps++) {
+            product = times_layer(product, t, plain, scaled, powers);
+            move_chances(t, plain, scaled, powers);
+            hm_log_sum_add(&all, wide_log(product) + (double)steps * (slope - (double)steps / 2));
+        }
+    }
+    return -hm_log_sum_value(all);
+}
+
 /* A unit's powers stay in the cache for all rows of the block. */
 static void sum_block(void *context, uint32_t block, uint32_t thread)
 {
@@ -142,27 +221,40 @@ static void sum_block(void *context, uint32_t block, uint32_t thread)
         tabulate_row(t, t->layer, hm_data_row(data, first + row), chances + 2 * row * t->width);
 
     wide inverse = {1, 0}; /* of the product of the cells' probabilities */
+    double sum = 0;        /* of their logs, unless the units are binary */
+    double *spare = t->spares + t->width * 2 * thread;
     size_t cells = 0;
-    for (size_t v = 0; v < data->columns; v++)
+    for (size_t v = 0; v < t->columns; v++)
         for (size_t row = t->spacing - 1 - (first + v) % t->spacing; row < count;
              row += t->spacing) {
-            const size_t on = hm_level_at(hm_data_row(data, first + row), 1, v) != 0;
-            const wide r =
-                times_layer(t->factors[2 * v + on], t, chances + (2 * row + on) * t->width,
-                            chances + (2 * row + !on) * t->width, t->powers + v * t->width);
-            inverse = times_one_plus(inverse, r);
+            const uint8_t *levels = hm_data_row(data, first + row);
+            const double *own = chances + 2 * row * t->width;
+            if (data->schema.kind == HM_VISIBLE_GAUSSIAN) {
+                sum += real_term(t, levels, v, own, spare);
+            } else if (data->schema.kind == HM_VISIBLE_CATEGORICAL) {
+                memcpy(spare, own, 2 * t->width * sizeof *spare);
+                sum += group_term(t, levels, v, spare, spare + t->width);
+            } else {
+                const size_t on = hm_level_at(levels, 1, v) != 0;
+                const wide r = times_layer(t->factors[2 * v + on], t, own + on * t->width,
+                                           own + !on * t->width, t->powers + v * t->width);
+                inverse = times_one_plus(inverse, r);
+            }
             cells++;
         }
-    t->totals[block] =
-        (block_total){-(hm_log64(inverse.mantissa) + (double)inverse.exponent * M_LN2), cells};
+    t->totals[block] = (block_total){sum - wide_log(inverse), cells};
 }
 
 /* The blocks' totals are added in order, so the number of threads does not matter. */
-static hm_status sum_blocks(tables *t, uint32_t blocks, uint32_t threads, double *mean)
+static hm_status sum_blocks(tables *t, uint32_t blocks, uint32_t threads, double most_factors,
+                            double *mean)
 {
     hm_pool *pool = NULL;
     HM_TRY(hm_pool_create(threads, &pool));
     tabulate_weights(t, t->layer);
+    const double rows = t->data->rows;
+    const double spacing = ceil(rows * t->passes * (double)t->width / most_factors);
+    t->spacing = (size_t)fmin(spacing, rows + (double)t->columns - 1); /* so that a cell counts */
     hm_pool_run(pool, threads, blocks, sum_block, t);
     hm_pool_free(pool);
     block_total all = {0};
@@ -170,7 +262,7 @@ static hm_status sum_blocks(tables *t, uint32_t blocks, uint32_t threads, double
         all.sum += t->totals[block].sum;
         all.cells += t->totals[block].cells;
     }
-    *mean = all.sum / (double)all.cells * t->data->columns;
+    *mean = all.sum / (double)all.cells * (double)t->columns - hm_log_jacobian(&t->data->schema);
     return HM_OK;
 }
 
@@ -180,16 +272,21 @@ hm_status hm_pseudo_likelihood(const hm_layer *layer, const hm_data *data, doubl
     const uint32_t blocks = (uint32_t)hm_ceil_div(data->rows, BLOCK_ROWS);
     const uint32_t threads = hm_thread_count(options) < blocks ? hm_thread_count(options) : blocks;
     tables t = {.layer = layer, .data = data, .width = hm_round_up(layer->hidden, PRODUCTS)};
-    t.spacing = (size_t)ceil((double)data->rows * layer->visible * (double)t.width / most_factors);
+    t.columns = data->schema.group_count ? data->schema.group_count : data->columns;
+    t.reach = hm_allocate(layer->visible, sizeof *t.reach, "the weights' sums");
+    t.spares = hm_allocate(t.width * 2 * threads, sizeof *t.spares, "the probabilities");
     t.weights = hm_allocate(layer->visible * t.width, sizeof *t.weights, "the weights");
     t.powers = hm_allocate(layer->visible * t.width, sizeof *t.powers, "the weights' powers");
     t.factors = hm_allocate(layer->visible, 2 * sizeof *t.factors, "the biases");
     t.chances =
         hm_allocate(t.width * 2 * BLOCK_ROWS * threads, sizeof *t.chances, "the probabilities");
     t.totals = hm_allocate(blocks, sizeof *t.totals, "the pseudo-likelihoods");
-    const hm_status status = t.weights && t.powers && t.factors && t.chances && t.totals
-                                 ? sum_blocks(&t, blocks, threads, mean)
-                                 : HM_ERROR_MEMORY;
+    const hm_status status =
+        t.reach && t.spares && t.weights && t.powers && t.factors && t.chances && t.totals
+            ? sum_blocks(&t, blocks, threads, most_factors, mean)
+            : HM_ERROR_MEMORY;
+    free(t.reach);
+    free(t.spares);
     free(t.weights);
     free(t.powers);
     free(t.factors);

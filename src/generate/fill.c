@@ -1,5 +1,5 @@
 /* Missing cells, given the others. A row has a lane of 8 chains, in which the known cells are held
- * fixed. The result is the mean of P(cell = 1 | hidden) over the chains and the later steps, which
+ * fixed. The result is the mean of E(cell | hidden) over the chains and the later steps, which
  * varies less than the mean of the states. All of a row's random numbers follow from its contents,
  * so its result does not depend on the rows around it. */
 #include "base/error.h"
@@ -11,14 +11,23 @@
 
 typedef struct {
     const hm_engine *engine;
-    size_t lanes;     /* in use */
-    float **results;  /* [lane]: where the row goes */
-    uint64_t *keys;   /* [lane] */
-    uint8_t *missing; /* [lane][stride], as in hm_imposing */
-    uint8_t *known;
-    uint32_t *totals;
+    size_t lanes;         /* in use */
+    float **results;      /* [lane]: where the row goes */
+    uint64_t *keys;       /* [lane] */
+    uint8_t *missing;     /* [lane][stride], as in hm_imposing */
+    void *known, *totals; /* likewise, or as hm_activate_missing has them for Gaussian units */
+    size_t known_size, total_size;    /* of one cell's */
     double share_before, share_after; /* of the call */
 } block;
+
+/* Each chain samples a grey cell once. */
+static uint8_t known_states(uint32_t level, uint32_t key, uint32_t column)
+{
+    uint32_t states = 0;
+    for (uint32_t chain = 0; chain < HM_LANE; chain++)
+        states |= hm_sample_level(level, key, column * HM_LANE + chain) << chain;
+    return (uint8_t)states;
+}
 
 /* Writes the row's known cells, and gives it a lane if it has others. */
 static void add_row(block *b, const hm_data *data, const hm_data *missing, size_t row,
@@ -27,23 +36,25 @@ static void add_row(block *b, const hm_data *data, const hm_data *missing, size_
     const size_t stride = b->engine->rbm.stride[HM_VISIBLE];
     uint8_t *gaps = b->missing + b->lanes * stride;
     uint64_t key = hm_stream_key(b->engine->options.seed, 0, HM_STREAM_FILLING);
+    const bool real = data->schema.kind == HM_VISIBLE_GAUSSIAN;
     bool complete = true;
     for (size_t column = 0; column < data->columns; column++) {
         const uint32_t level = hm_level_at(hm_data_row(data, row), data->depth, column);
         gaps[column] = hm_level_at(hm_data_row(missing, row), 1, column) != 0;
         complete &= !gaps[column];
-        result[column] = (float)level / HM_LEVEL_ONE;
+        result[column] =
+            real ? (float)hm_data_value(data, row, column) : (float)level / HM_LEVEL_ONE;
         key = hm_hash(key, gaps[column] ? HM_LEVEL_ONE + 1 : level);
     }
     if (complete)
         return;
-    /* Each chain samples a grey cell once. */
     for (uint32_t column = 0; column < data->columns; column++) {
         const uint32_t level = hm_level_at(hm_data_row(data, row), data->depth, column);
-        uint32_t states = 0;
-        for (uint32_t chain = 0; chain < HM_LANE; chain++)
-            states |= hm_sample_level(level, (uint32_t)key, column * HM_LANE + chain) << chain;
-        b->known[b->lanes * stride + column] = (uint8_t)states;
+        const size_t cell = b->lanes * stride + column;
+        if (real)
+            ((float *)b->known)[cell] = (float)hm_schema_standard_value(&data->schema, level);
+        else
+            ((uint8_t *)b->known)[cell] = known_states(level, (uint32_t)key, column);
     }
     b->results[b->lanes] = result;
     b->keys[b->lanes++] = key;
@@ -62,13 +73,12 @@ static hm_status run_chains(const block *b, const hm_chains *chains, const hm_im
         hm_activation visible = hm_half_sweep(&sweep, HM_VISIBLE);
         const hm_activation hidden = hm_half_sweep(&sweep, HM_HIDDEN);
         visible.probabilities = step >= hm_annealed_steps(steps);
-        backend->ops->activate(backend, rbm, &visible);
-        backend->ops->impose(backend, visible.probabilities ? counting : &holding);
-        backend->ops->activate(backend, rbm, &hidden);
-        if ((step + 1) % stretch != 0)
+        hm_activate_missing(backend, rbm, &visible, visible.probabilities ? counting : &holding);
+        hm_activate(backend, rbm, &hidden);
+        if ((step + 1) % stretch != 0 && step + 1 < steps)
             continue;
         uint32_t events = 0;
-        HM_TRY(hm_finish(backend, &events));
+        HM_TRY(hm_finish_chains(backend, rbm, &events));
         HM_TRY(hm_progress(b->share_before + (b->share_after - b->share_before) * step / steps));
     }
     return hm_read(backend, b->totals, counting->totals, counting->totals.size);
@@ -78,12 +88,18 @@ static void write_means(const block *b)
 {
     const hm_rbm *rbm = &b->engine->rbm;
     const uint32_t steps = b->engine->options.steps;
-    const double one = (double)(steps - hm_annealed_steps(steps)) * HM_LANE * HM_BYTE_ONE;
+    const bool real = rbm->kind == HM_VISIBLE_GAUSSIAN;
+    const double one =
+        (double)(steps - hm_annealed_steps(steps)) * HM_LANE * (real ? HM_FIXED_ONE : HM_BYTE_ONE);
     for (size_t lane = 0; lane < b->lanes; lane++)
         for (size_t unit = 0; unit < rbm->units[HM_VISIBLE]; unit++) {
             const size_t cell = lane * rbm->stride[HM_VISIBLE] + unit;
-            if (b->missing[cell])
-                b->results[lane][unit] = (float)(b->totals[cell] / one);
+            if (!b->missing[cell])
+                continue;
+            const double total =
+                real ? (double)((int64_t *)b->totals)[cell] : ((uint32_t *)b->totals)[cell];
+            b->results[lane][unit] =
+                (float)hm_schema_user_value(&b->engine->schema, unit, total / one);
         }
 }
 
@@ -98,8 +114,9 @@ static hm_status fill_block(const block *b)
     hm_imposing job = {.cells = b->lanes * rbm->stride[HM_VISIBLE],
                        .units = &chains.units[HM_VISIBLE]};
     job.missing = backend->ops->share(backend, b->missing, job.cells, "the missing cells");
-    job.known = backend->ops->share(backend, b->known, job.cells, "the known cells");
-    job.totals = hm_buffer_allocate(backend, job.cells * sizeof *b->totals, "the probabilities");
+    job.known =
+        backend->ops->share(backend, b->known, job.cells * b->known_size, "the known cells");
+    job.totals = hm_buffer_allocate(backend, job.cells * b->total_size, "the probabilities");
     const hm_status status = run_chains(b, &chains, &job);
     if (status == HM_OK)
         write_means(b);
@@ -136,12 +153,17 @@ hm_status hm_engine_fill(hm_engine *engine, const hm_data *data, const hm_data *
                        data->rows, data->columns);
     const size_t lanes = hm_block_lanes(&engine->rbm, 1);
     const size_t cells = lanes * engine->rbm.stride[HM_VISIBLE];
+    const bool real = engine->rbm.kind == HM_VISIBLE_GAUSSIAN;
+    const size_t known_size = real ? sizeof(float) : 1;
+    const size_t total_size = real ? sizeof(int64_t) : sizeof(uint32_t);
     block b = {.engine = engine,
+               .known_size = known_size,
+               .total_size = total_size,
                .results = hm_allocate(lanes, sizeof *b.results, "the rows"),
                .keys = hm_allocate(lanes, sizeof *b.keys, "the rows"),
                .missing = hm_allocate(cells, 1, "the missing cells"),
-               .known = hm_allocate(cells, 1, "the known cells"),
-               .totals = hm_allocate(cells, sizeof *b.totals, "the probabilities")};
+               .known = hm_allocate(cells, known_size, "the known cells"),
+               .totals = hm_allocate(cells, total_size, "the probabilities")};
     const hm_status status = b.results && b.keys && b.missing && b.known && b.totals
                                  ? fill_rows(&b, lanes, rows, missing, filled)
                                  : HM_ERROR_MEMORY;

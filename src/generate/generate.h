@@ -3,6 +3,7 @@
 #define HM_GENERATE_GENERATE_H
 
 #include "backend/chains.h"
+#include "backend/sampling.h"
 #include "infer/engine.h"
 
 /* Chains pass through the device in blocks of about this many units of the larger side. */

@@ -30,7 +30,7 @@ static void make_sweeps(const hm_engine *engine, const block *b, uint32_t first,
         const hm_tempered_sweep sweep = hm_sweep_at(chains, hm_annealed_beta(first, steps));
         for (int side = HM_VISIBLE; side <= HM_HIDDEN; side++) {
             const hm_activation half = hm_half_sweep(&sweep, side);
-            backend->ops->activate(backend, rbm, &half);
+            hm_activate(backend, rbm, &half);
         }
     }
     const hm_sweeping plain = {chains->rows, end - first, &chains->units[HM_HIDDEN], chains->units};
@@ -46,11 +46,29 @@ static hm_status run_chains(const hm_engine *engine, const block *b, uint32_t *e
         const uint32_t end = steps - done < stretch ? steps : done + stretch;
         make_sweeps(engine, b, done, end);
         done = end;
-        HM_TRY(hm_finish(engine->backend, events));
+        HM_TRY(hm_finish_chains(engine->backend, &engine->rbm, events));
         HM_TRY(
             hm_progress(((double)b->first + (double)b->count * done / steps) / (double)b->total));
     }
     return HM_OK;
+}
+
+static hm_status read_reals(const hm_engine *engine, const block *b, hm_buffer values,
+                            float *samples)
+{
+    uint32_t events = 0;
+    HM_TRY(hm_finish_chains(engine->backend, &engine->rbm, &events));
+    const size_t visible = engine->rbm.units[HM_VISIBLE];
+    const size_t stride = engine->rbm.stride[HM_VISIBLE];
+    float *padded = hm_allocate(b->count * stride, sizeof *padded, "the samples");
+    if (!padded)
+        return HM_ERROR_MEMORY;
+    hm_read(engine->backend, padded, values, b->count * stride * sizeof *padded);
+    for (size_t row = 0; row < b->count; row++)
+        memcpy(samples + row * visible, padded + row * stride, visible * sizeof *samples);
+    free(padded);
+    hm_schema_to_user_units(&engine->schema, samples, b->count);
+    return engine->backend->status;
 }
 
 static hm_status read_samples(const hm_engine *engine, const block *b, bool probabilities,
@@ -60,7 +78,9 @@ static hm_status read_samples(const hm_engine *engine, const block *b, bool prob
     const hm_units *units = b->chains.units;
     const hm_activation job = {HM_VISIBLE, (uint32_t)b->count, &units[HM_HIDDEN],
                                &units[HM_VISIBLE], .probabilities = probabilities};
-    backend->ops->activate(backend, &engine->rbm, &job);
+    hm_activate(backend, &engine->rbm, &job);
+    if (engine->rbm.kind == HM_VISIBLE_GAUSSIAN)
+        return read_reals(engine, b, probabilities ? job.to->means : job.to->values, samples);
 
     const size_t visible = engine->rbm.units[HM_VISIBLE];
     const size_t stride = engine->rbm.stride[HM_VISIBLE];

@@ -8,12 +8,14 @@
 /* Half of each visible unit's mean input when the hidden units are fair coins. Like uniform noise,
  * and unlike the visible biases, this favours neither of two modes that mirror each other. With
  * models of digits, annealing from uniform noise ends too dense, and from the whole input too
- * sparse. */
-static hm_status find_base(const hm_layer *layer, float **base)
+ * sparse. Gaussian units start from their data's mean, which is 0. */
+static hm_status find_base(const hm_layer *layer, hm_visible_kind kind, float **base)
 {
     *base = hm_allocate(layer->visible, sizeof **base, "the base biases");
     if (!*base)
         return HM_ERROR_MEMORY;
+    if (kind == HM_VISIBLE_GAUSSIAN)
+        return HM_OK;
     for (size_t v = 0; v < layer->visible; v++)
         (*base)[v] = layer->visible_bias[v] / 2;
     for (size_t h = 0; h < layer->hidden; h++)
@@ -39,7 +41,11 @@ hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint3
     if (status == HM_OK)
         status = hm_rbm_create((*engine)->backend, layer, false, &(*engine)->rbm);
     if (status == HM_OK)
-        status = find_base(layer, &(*engine)->base);
+        status = hm_schema_copy_units(&model->schema, &(*engine)->schema);
+    if (status == HM_OK) {
+        hm_rbm_set_kind((*engine)->backend, &model->schema, &(*engine)->rbm);
+        status = find_base(layer, model->schema.kind, &(*engine)->base);
+    }
     if (status != HM_OK) {
         hm_engine_free(*engine);
         *engine = NULL;
@@ -84,6 +90,7 @@ void hm_engine_free(hm_engine *engine)
         return;
     hm_rbm_release(engine->backend, &engine->rbm);
     hm_backend_close(engine->backend);
+    hm_schema_release(&engine->schema);
     free(engine->base);
     free(engine);
 }

@@ -8,6 +8,7 @@ struct hm_engine {
     hm_backend *backend;
     hm_rbm rbm;
     hm_options options;
+    hm_schema schema; /* the kind of the visible units, and what goes with it */
     float *base;      /* [visible]: the base biases of sampling and filling */
     uint64_t sampled; /* rows so far */
 };

@@ -1,1 +1,1 @@
-library_sources += files('engine.c', 'rows.c')
+library_sources += files('engine.c', 'gaussian.c', 'rows.c')

@@ -21,6 +21,10 @@ hm_status hm_check_rows(const hm_rbm *rbm, hm_rows rows)
         return HM_FAIL(HM_ERROR_INPUT,
                        "the data has %u columns, but the model has %u visible units", data->columns,
                        rbm->units[HM_VISIBLE]);
+    if (data->schema.kind != rbm->kind || data->schema.group_count != rbm->group_count)
+        return HM_FAIL(
+            HM_ERROR_INPUT,
+            "the data was read for other visible units than the model's; read it with the model");
     if (rows.first > data->rows || rows.count > hm_ceil_div(data->rows - rows.first, rows.spacing))
         return HM_FAIL(HM_ERROR_USAGE, "%zu rows from row %zu on were asked for, but there are %u",
                        rows.count, rows.first, data->rows);
@@ -130,6 +134,8 @@ static hm_status energies_by_block(hm_backend *backend, const hm_rbm *rbm, hm_ro
 
 hm_status hm_free_energies(hm_backend *backend, const hm_rbm *rbm, hm_rows rows, double *energies)
 {
+    if (rbm->kind == HM_VISIBLE_GAUSSIAN)
+        return hm_gaussian_free_energies(backend, rbm, rows, energies);
     row_block block = {0};
     hm_status status = open_block(backend, rbm, rows, true, &block);
     if (status == HM_OK)

@@ -19,6 +19,9 @@ hm_status hm_hidden_probabilities(hm_backend *backend, const hm_rbm *rbm, hm_row
 
 /* Writes F(v) = -visible_bias . v - sum over the hidden units of softplus(input). */
 hm_status hm_free_energies(hm_backend *backend, const hm_rbm *rbm, hm_rows rows, double *energies);
+/* What it calls for Gaussian units. */
+hm_status hm_gaussian_free_energies(hm_backend *backend, const hm_rbm *rbm, hm_rows rows,
+                                    double *energies);
 hm_status hm_mean_free_energy(hm_backend *backend, const hm_rbm *rbm, hm_rows rows, double *mean);
 
 #endif

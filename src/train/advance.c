@@ -1,8 +1,9 @@
 /* Runs the training of a layer.
  *
  * A device with a queue gets many updates at once, a "run", and reports only afterwards that a
- * weight outgrew the grid or that a wait timed out. The learner then returns to the snapshot taken
- * before the run and goes on more carefully, so the result is that of checking after every update.
+ * weight or a value outgrew its grid or that a wait timed out. The learner then returns to the
+ * snapshot taken before the run and goes on more carefully, so the result is that of checking after
+ * every update.
  */
 #include "base/clock.h"
 #include "base/error.h"
@@ -20,7 +21,8 @@ void hm_learner_prepare(hm_learner *learner, uint32_t count)
     hm_gathering *gathering = &learner->gathering;
     gathering->first_update = learner->done;
     gathering->count = count;
-    learner->backend->ops->gather(learner->backend, gathering);
+    if (learner->rbm.kind != HM_VISIBLE_GAUSSIAN) /* those are gathered one by one */
+        learner->backend->ops->gather(learner->backend, gathering);
     for (uint32_t i = 0; i < count; i++)
         learner->steps[i] =
             hm_scheduled_step(&learner->options, gathering->order, learner->done + i);
@@ -46,9 +48,14 @@ static void copy_state(hm_learner *learner, bool restore)
         backend->ops->quantize(backend, &learner->rbm);
 }
 
-static hm_status widen_grid(hm_learner *learner)
+/* The weights' grid can widen, but a Gaussian value that left its own is past saving. */
+static hm_status answer(hm_learner *learner, uint32_t events)
 {
-    const hm_status status = hm_rbm_fit_grid(learner->backend, &learner->rbm);
+    const hm_status status =
+        events & HM_RUNAWAY ? HM_FAIL(HM_ERROR_DIVERGED,
+                                      "a chain's value is more than %.0f deviations from its mean",
+                                      HM_GRID_LIMIT * (double)learner->rbm.value_step)
+                            : hm_rbm_fit_grid(learner->backend, &learner->rbm);
     if (status == HM_ERROR_DIVERGED) {
         learner->backend->status = status;
         return HM_FAIL(status, "training diverged at update %" PRIu64 ": %s; lower --rate (now %g)",
@@ -73,21 +80,21 @@ static hm_status try_run(hm_learner *learner, uint32_t count)
     if (backend->queued)
         copy_state(learner, false);
     hm_learner_prepare(learner, count);
-    if (learner->run.replicas.temperatures || !backend->ops->train ||
-        !backend->ops->train(backend, &learner->run))
+    if (learner->run.replicas.temperatures || learner->rbm.kind != HM_VISIBLE_BINARY ||
+        !backend->ops->train || !backend->ops->train(backend, &learner->run))
         for (uint32_t i = 0; i < count; i++)
             hm_contrastive_divergence(backend, &learner->run, i, &learner->statistics);
     uint32_t events = 0;
     HM_TRY(hm_finish(backend, &events));
 
-    if (events & HM_TIMED_OUT || (events & HM_OUTGROWN && count > 1)) {
+    if (events & HM_TIMED_OUT || (events && count > 1)) {
         copy_state(learner, true);
         learner->run_length = 1;
         return backend->status;
     }
     learner->done += count;
     pace(learner, count, hm_seconds() - start);
-    return events & HM_OUTGROWN ? widen_grid(learner) : HM_OK;
+    return events ? answer(learner, events) : HM_OK;
 }
 
 hm_status hm_learner_advance(hm_learner *learner, uint64_t limit)

@@ -1,7 +1,9 @@
 /* Looks for the two common ways in which a training fails without diverging. Each search ends at
  * the first sign of health, so a good model costs a few sweeps. The training's own chains and
  * generators are left alone. */
+#include "backend/sampling.h"
 #include "base/error.h"
+#include "data/data.h"
 #include "train/learner.h"
 
 #include <stdio.h>
@@ -23,10 +25,10 @@ typedef struct {
     const hm_learner *learner;
     hm_backend *backend;
     hm_gathering gathering; /* of one batch */
-    hm_units chain[2];
+    hm_units batch, chain[2];
     uint8_t *bytes;       /* a copy of the hidden probabilities */
     uint8_t (*ranges)[2]; /* each hidden unit's least and greatest so far */
-    uint8_t *start, *now; /* copies of visible states */
+    uint8_t *start, *now; /* copies of states */
     hm_note_callback *warn;
     void *context;
 } probe;
@@ -38,7 +40,7 @@ static void sample(const probe *p, int target, uint32_t rows, const hm_units *fr
                                .from = from,
                                .to = &p->chain[target],
                                .probabilities = target == HM_HIDDEN};
-    p->backend->ops->activate(p->backend, &p->learner->rbm, &job);
+    hm_activate(p->backend, &p->learner->rbm, &job);
 }
 
 /* Samples the hidden units given one of the first epoch's batches, and returns its rows. */
@@ -46,8 +48,11 @@ static uint32_t show_batch(probe *p, uint32_t index)
 {
     const uint32_t rows = hm_batch_rows(p->gathering.order, index);
     p->gathering.first_update = index;
-    p->backend->ops->gather(p->backend, &p->gathering);
-    sample(p, HM_HIDDEN, rows, &(hm_units){.states = p->gathering.states});
+    if (p->learner->rbm.kind == HM_VISIBLE_GAUSSIAN)
+        hm_gather_reals(p->backend, &p->gathering, index, &p->batch);
+    else
+        p->backend->ops->gather(p->backend, &p->gathering);
+    sample(p, HM_HIDDEN, rows, &p->batch);
     return rows;
 }
 
@@ -115,17 +120,20 @@ static double memory(const probe *p, size_t cells)
 static hm_status check_mixing(probe *p)
 {
     const uint32_t chains = show_batch(p, 0) / HM_LANE * HM_LANE;
-    const size_t cells = (size_t)hm_lanes(chains) * p->gathering.stride;
+    /* Gaussian units have no states to compare, so their hidden units stand in. */
+    const int side = p->learner->rbm.kind == HM_VISIBLE_GAUSSIAN ? HM_HIDDEN : HM_VISIBLE;
+    const hm_units *first = side == HM_HIDDEN ? &p->chain[side] : &p->batch;
+    const size_t cells = (size_t)hm_lanes(chains) * p->learner->rbm.stride[side];
     /* Tempered chains do not depend on plain Gibbs steps to mix. */
     if (chains < LEAST_CHAINS || p->learner->options.method == HM_METHOD_PT)
         return HM_OK;
-    HM_TRY(hm_read(p->backend, p->start, p->gathering.states, cells));
+    HM_TRY(hm_read(p->backend, p->start, first->states, cells));
     for (uint32_t sweep = 1; sweep <= MOST_SWEEPS; sweep++) {
         sample(p, HM_VISIBLE, chains, &p->chain[HM_HIDDEN]);
         sample(p, HM_HIDDEN, chains, &p->chain[HM_VISIBLE]);
         if (sweep & (sweep - 1))
             continue;
-        HM_TRY(hm_read(p->backend, p->now, p->chain[HM_VISIBLE].states, cells));
+        HM_TRY(hm_read(p->backend, p->now, p->chain[side].states, cells));
         if (memory(p, cells) < LONG_MEMORY)
             return HM_OK;
     }
@@ -147,8 +155,10 @@ static hm_status examine(probe *p)
     hm_gathering *gathering = &p->gathering;
     gathering->count = 1;
     gathering->order.batch = gathering->order.rows < BATCH ? gathering->order.rows : BATCH;
-    const size_t cells = (size_t)hm_lanes(BATCH) * gathering->stride;
-    gathering->states = hm_buffer_allocate(p->backend, cells, "a batch");
+    const size_t cells =
+        hm_lanes(BATCH) * ((size_t)gathering->stride + learner->rbm.stride[HM_HIDDEN]);
+    hm_batches_create(p->backend, &learner->rbm, &learner->data->schema, BATCH, 1, &p->batch);
+    gathering->states = p->batch.states;
     for (int side = 0; side < 2; side++)
         hm_units_create(p->backend, &learner->rbm, side, BATCH, side, &p->chain[side]);
     HM_TRY(p->backend->status);
@@ -171,7 +181,7 @@ hm_status hm_learner_diagnose(const hm_learner *learner, hm_note_callback *warn,
                .warn = warn,
                .context = context};
     const hm_status status = examine(&p);
-    hm_buffer_release(p.backend, &p.gathering.states);
+    hm_units_release(p.backend, &p.batch);
     hm_units_release(p.backend, &p.chain[HM_VISIBLE]);
     hm_units_release(p.backend, &p.chain[HM_HIDDEN]);
     free(p.bytes);

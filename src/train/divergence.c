@@ -1,5 +1,6 @@
 #include "train/divergence.h"
 
+#include "backend/sampling.h"
 #include "train/replicas.h"
 
 static void sample(hm_backend *backend, const hm_rbm *rbm, int target, uint32_t rows,
@@ -7,12 +8,13 @@ static void sample(hm_backend *backend, const hm_rbm *rbm, int target, uint32_t 
 {
     const hm_activation job = {
         .target = target, .rows = rows, .from = from, .to = to, .probabilities = probabilities};
-    backend->ops->activate(backend, rbm, &job);
+    hm_activate(backend, rbm, &job);
 }
 
 void hm_gibbs_sweeps(hm_backend *backend, const hm_rbm *rbm, const hm_sweeping *job)
 {
-    if (job->sweeps > 1 && backend->ops->sweep && backend->ops->sweep(backend, rbm, job))
+    if (job->sweeps > 1 && rbm->kind == HM_VISIBLE_BINARY && backend->ops->sweep &&
+        backend->ops->sweep(backend, rbm, job))
         return;
     const hm_units *visible = &job->chain[HM_VISIBLE];
     const hm_units *hidden = &job->chain[HM_HIDDEN];
@@ -27,11 +29,14 @@ void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t 
 {
     const hm_rbm *rbm = run->rbm;
     const hm_step step = run->steps[index];
-    const hm_units batch = {.states = run->batches.states, .first_lane = index * run->batch_lanes};
+    hm_units batch = run->batches;
+    batch.first_lane = index * run->batch_lanes;
     const hm_units *visible = &run->chain[HM_VISIBLE];
     const hm_units *hidden = &run->chain[HM_HIDDEN];
 
     /* Positive phase: the hidden units, given the data. */
+    if (rbm->kind == HM_VISIBLE_GAUSSIAN)
+        hm_gather_reals(backend, run->source, run->first_update + index, &batch);
     sample(backend, rbm, HM_HIDDEN, step.rows[HM_POSITIVE], &batch, &run->data_hidden, true);
 
     /* Negative phase: k Gibbs sweeps, from the data (CD) or from where the chains stopped (PCD).
@@ -48,10 +53,5 @@ void hm_contrastive_divergence(hm_backend *backend, const hm_run *run, uint32_t 
 
     /* The gradient is <v h'> over the data less <v h'> over the chains. */
     const hm_phase phases[2] = {{&batch, &run->data_hidden}, {visible, hidden}};
-    if (backend->ops->learn && !step.adam) {
-        backend->ops->learn(backend, rbm, phases, step, statistics);
-    } else {
-        backend->ops->tally(backend, rbm, phases, step, statistics);
-        backend->ops->update(backend, rbm, step, statistics);
-    }
+    hm_learn(backend, rbm, phases, step, statistics);
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "data/data.h"
+#include "evaluate/independent.h"
 #include "train/defaults.h"
 #include "train/replicas.h"
 #include "train/start.h"
@@ -54,6 +55,9 @@ static void create_batches(hm_learner *learner, const hm_data *data)
     const size_t batch_size = (size_t)hm_lanes(order.batch) * stride;
     const uint64_t most = backend->queued ? smaller(options->updates, MAX_RUN_UPDATES) : 1;
     learner->capacity = (uint32_t)smaller(most, hm_ceil_div(MAX_RUN_BYTES, batch_size));
+    hm_units *batches = &learner->run.batches;
+    hm_batches_create(backend, &learner->rbm, &data->schema, order.batch, learner->capacity,
+                      batches);
     learner->gathering = (hm_gathering){
         .cells =
             backend->ops->share(backend, data->cells, data->rows * data->row_bytes, "the data"),
@@ -62,7 +66,7 @@ static void create_batches(hm_learner *learner, const hm_data *data)
         .row_bytes = (uint32_t)data->row_bytes,
         .order = order,
         .stride = stride,
-        .states = hm_buffer_allocate(backend, learner->capacity * batch_size, "the batches"),
+        .states = batches->states,
     };
 }
 
@@ -74,7 +78,8 @@ static void create_chains(hm_learner *learner)
     const uint32_t rows = learner->gathering.order.batch;
     hm_run *run = &learner->run;
     *run = (hm_run){.rbm = rbm,
-                    .batches = {.states = learner->gathering.states},
+                    .source = &learner->gathering,
+                    .batches = run->batches,
                     .batch_lanes = hm_lanes(rows),
                     .k = options->k,
                     .replicas = run->replicas,
@@ -113,7 +118,7 @@ static hm_status create_replicas(hm_learner *learner, const hm_data *data)
     replicas->harmonies = hm_buffer_allocate(backend, rows * sizeof(int64_t), "the energies");
     replicas->base = hm_buffer_allocate(backend, size, "the base biases");
     float *base = hm_allocate(size, 1, "the base biases");
-    const hm_status status = base ? hm_data_log_odds(data, base) : HM_ERROR_MEMORY;
+    const hm_status status = base ? hm_independent_biases(data, base) : HM_ERROR_MEMORY;
     if (status == HM_OK)
         backend->ops->write(backend, replicas->base, base, size);
     free(base);
@@ -160,7 +165,7 @@ void hm_learner_release(hm_learner *learner)
     hm_buffer_release(backend, &learner->run.replicas.base);
     hm_buffer_release(backend, &learner->run.replicas.harmonies);
     hm_buffer_release(backend, &learner->gathering.cells);
-    hm_buffer_release(backend, &learner->gathering.states);
+    hm_units_release(backend, &learner->run.batches);
     hm_rbm_release(backend, &learner->rbm);
     free(learner->steps);
 }

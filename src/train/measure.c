@@ -18,14 +18,15 @@ hm_status hm_learner_pseudo_likelihood(const hm_learner *learner, hm_rows rows, 
     *mean = -INFINITY;
     if (HM_GRID_LIMIT * learner->rbm.step > HM_LARGEST_EVALUATED_WEIGHT)
         return HM_OK;
-    hm_data *binary = NULL;
+    hm_data *settled = NULL;
     hm_model *model = NULL;
-    hm_status status = hm_binarise(rows, learner->options.seed, &binary);
+    hm_status status = hm_settle_rows(rows, learner->options.seed, &settled);
     if (status == HM_OK)
         status = hm_learner_model(learner, &model);
     if (status == HM_OK)
-        status = hm_pseudo_likelihood(model->layers, binary, MOST_FACTORS, &learner->options, mean);
+        status =
+            hm_pseudo_likelihood(model->layers, settled, MOST_FACTORS, &learner->options, mean);
     hm_model_free(model);
-    hm_data_free(binary);
+    hm_data_free(settled);
     return status;
 }

@@ -4,6 +4,8 @@
  * direction until it is refused: it crosses R rungs in about R rounds, not R squared. */
 #include "train/replicas.h"
 
+#include "backend/sampling.h"
+
 void hm_replica_sweeps(hm_backend *backend, const hm_rbm *rbm, const hm_replicas *replicas,
                        const hm_units chain[2], uint64_t first, uint32_t count)
 {
@@ -14,7 +16,7 @@ void hm_replica_sweeps(hm_backend *backend, const hm_rbm *rbm, const hm_replicas
                                      .tempering = {ladder, replicas->base},
                                      .harmonies = replicas->harmonies};
     for (uint64_t number = first; number < first + count; number++) {
-        backend->ops->temper(backend, rbm, &sweep);
+        hm_temper(backend, rbm, &sweep);
         /* The visible states need not move, since the next sweep draws them afresh. */
         const uint32_t first_rung = number % 2;
         const hm_exchange exchange = {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "data/data.h"
+#include "evaluate/independent.h"
 
 #include <stdlib.h>
 
@@ -40,25 +41,30 @@ static hm_status start_from(hm_backend *backend, const hm_data *data, const hm_o
     for (size_t i = 0; i < (size_t)layer->visible * layer->hidden; i++)
         layer->weight[i] = random_weight(key, i);
     hm_data_column_sums(data, sums);
-    for (uint32_t unit = 0; unit < layer->visible; unit++)
-        layer->visible_bias[unit] = hm_log_odds(sums[unit], data->rows);
+    hm_fit_biases(data, sums, layer->visible_bias);
 
     HM_TRY(hm_rbm_create(backend, layer, true, rbm));
+    hm_rbm_set_kind(backend, &data->schema, rbm);
     if (options->optimizer == HM_OPTIMIZER_ADAM)
         rbm->squares = hm_buffer_allocate(backend, rbm->weights.size, "Adam's squared gradients");
-    for (int side = 0; side < 2 && options->centering; side++)
+    const int first =
+        rbm->kind == HM_VISIBLE_GAUSSIAN ? HM_HIDDEN : HM_VISIBLE; /* see gaussian.h */
+    for (int side = first; side < 2 && options->centering; side++)
         HM_TRY(write_means(backend, rbm, side, sums, data->rows));
     return backend->status;
 }
 
 /* Bytes of the host's. Two float copies of the weights pass through it on their way to any device.
- * A back end on the host adds masters, velocities, the grid, and the chains' generators. */
+ * A back end on the host adds masters, velocities, the grid, and the chains' generators; for
+ * other units than binary ones also their sums, and for Gaussian ones the pairs. */
 static double least_memory(const hm_backend *backend, const hm_data *data,
                            const hm_options *options)
 {
     const double weights = (double)data->columns * options->hidden;
     const double neurons = ((double)data->columns + options->hidden) * options->chains;
-    return backend->queued ? 8 * weights : 16 * weights + 2 * neurons;
+    const double per_weight = data->schema.kind == HM_VISIBLE_GAUSSIAN ? 24 : 16;
+    const double per_neuron = data->schema.kind == HM_VISIBLE_BINARY ? 2 : 10;
+    return backend->queued ? 8 * weights : per_weight * weights + per_neuron * neurons;
 }
 
 hm_status hm_start_rbm(hm_backend *backend, const hm_data *data, const hm_options *options,

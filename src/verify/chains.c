@@ -1,5 +1,6 @@
 /* The primitives of tempering, enumeration and filling, each once. */
 #include "backend/chains.h"
+#include "backend/sampling.h"
 #include "base/error.h"
 #include "verify/transcript.h"
 
@@ -38,9 +39,11 @@ static void temper(const chain_trial *t)
     sweep.tempering.ladder.spacing = .01F; /* so that some offers are accepted, and not all */
     for (uint32_t first_rung = 0; first_rung < 2; first_rung++) {
         sweep.add = first_rung;
-        backend->ops->temper(backend, t->rbm, &sweep);
-        for (int side = 0; side < 2; side++)
+        hm_temper(backend, t->rbm, &sweep);
+        for (int side = 0; side < 2; side++) {
+            hm_witness_values(t->transcript, backend, "tempered sweep", &units[side]);
             witness_cells(t, "tempered sweep", "states", side, units[side].states, 1);
+        }
         witness_totals(t, "tempered sweep");
         if (first_rung + 2 > t->rungs)
             return;
@@ -53,23 +56,26 @@ static void temper(const chain_trial *t)
     }
 }
 
-/* `mask` holds the missing cells, and then the known states. */
+/* `mask` holds the missing cells, and then the known states or values. */
 static void impose(const chain_trial *t, const uint8_t *mask)
 {
     hm_backend *backend = t->backend;
     const hm_units *units = t->chains.units;
     const hm_activation job = {HM_VISIBLE, t->chains.rows, &units[HM_HIDDEN], &units[HM_VISIBLE],
                                .probabilities = true};
-    backend->ops->activate(backend, t->rbm, &job);
+    const bool real = t->rbm->kind == HM_VISIBLE_GAUSSIAN;
+    const size_t total_size = real ? sizeof(int64_t) : sizeof(uint32_t);
     hm_imposing imposing = {.cells = job.to->states.size, .units = job.to};
     imposing.missing = backend->ops->share(backend, mask, imposing.cells, "the missing cells");
     imposing.known =
-        backend->ops->share(backend, mask + imposing.cells, imposing.cells, "the known cells");
-    imposing.totals = hm_buffer_allocate(backend, imposing.cells * sizeof(uint32_t), "the totals");
-    backend->ops->impose(backend, &imposing);
-    backend->ops->impose(backend, &imposing);
+        backend->ops->share(backend, mask + imposing.cells,
+                            imposing.cells * (real ? sizeof(float) : 1), "the known cells");
+    imposing.totals = hm_buffer_allocate(backend, imposing.cells * total_size, "the totals");
+    hm_activate_missing(backend, t->rbm, &job, &imposing);
+    hm_activate_missing(backend, t->rbm, &job, &imposing);
+    hm_witness_values(t->transcript, backend, "known cells", job.to);
     witness_cells(t, "known cells", "states", HM_VISIBLE, job.to->states, 1);
-    witness_cells(t, "known cells", "totals", HM_VISIBLE, imposing.totals, sizeof(uint32_t));
+    witness_cells(t, "known cells", "totals", HM_VISIBLE, imposing.totals, total_size);
     hm_buffer_release(backend, &imposing.missing);
     hm_buffer_release(backend, &imposing.known);
     hm_buffer_release(backend, &imposing.totals);
@@ -81,7 +87,7 @@ static void marginalize(const chain_trial *t, int target)
     hm_units scratch;
     hm_units_create(t->backend, t->rbm, target, t->chains.rows, 0, &scratch);
     const hm_activation job = {target, t->chains.rows, &t->chains.units[!target], .to = &scratch};
-    t->backend->ops->marginalize(t->backend, t->rbm, &job, t->chains.harmonies);
+    hm_marginalize(t->backend, t->rbm, &job, t->chains.harmonies);
     witness_totals(t, target == HM_HIDDEN ? "hidden summed out" : "visible summed out");
     hm_units_release(t->backend, &scratch);
 }
@@ -95,7 +101,7 @@ hm_status hm_run_chain_stages(hm_transcript *transcript, hm_backend *backend, co
     const size_t stride = rbm->stride[HM_VISIBLE];
     const size_t cells = lanes * stride;
     float *base = hm_allocate(stride, sizeof *base, "the base biases");
-    uint8_t *mask = hm_allocate(2, cells, "the missing cells");
+    uint8_t *mask = hm_allocate(1 + sizeof(float), cells, "the missing cells");
     const bool allocated = base && mask;
     if (allocated) {
         for (uint32_t unit = 0; unit < stride; unit++)
@@ -103,13 +109,18 @@ hm_status hm_run_chain_stages(hm_transcript *transcript, hm_backend *backend, co
         for (size_t cell = 0; cell < cells; cell++)
             if (cell % stride < rbm->units[HM_VISIBLE]) {
                 mask[cell] = hm_hash(0, cell) & 1;
-                mask[cells + cell] = (uint8_t)hm_hash(1, cell);
+                const float value = base[cell % stride];
+                if (rbm->kind == HM_VISIBLE_GAUSSIAN)
+                    memcpy(mask + cells + cell * sizeof value, &value, sizeof value);
+                else
+                    mask[cells + cell] = (uint8_t)hm_hash(1, cell);
             }
         chain_trial t = {transcript, backend, rbm, rungs, {0}};
         hm_chains_create(backend, rbm, lanes * HM_LANE, 0, base, &t.chains);
         temper(&t);
         impose(&t, mask);
-        marginalize(&t, HM_HIDDEN);
+        if (rbm->kind == HM_VISIBLE_BINARY)
+            marginalize(&t, HM_HIDDEN);
         marginalize(&t, HM_VISIBLE);
         hm_chains_release(backend, &t.chains);
     }

@@ -1,5 +1,6 @@
 /* A trial: one update taken apart into the back end's primitives, and then the trainer's own
  * updates, which may take fused paths. */
+#include "backend/sampling.h"
 #include "base/error.h"
 #include "data/data.h"
 #include "train/learner.h"
@@ -38,7 +39,7 @@ static hm_layout generators(const hm_rbm *rbm, int side)
 }
 
 /* New weights are too small to reach a high byte. These give sums of every size, and a few lie at
- * the grid's edge, which the next updates may cross. */
+ * the grid's edge, which the next updates may cross. Gaussian values must stay in their range. */
 static hm_status enlarge_weights(trial_run *run)
 {
     hm_rbm *rbm = &run->learner.rbm;
@@ -47,10 +48,12 @@ static hm_status enlarge_weights(trial_run *run)
         return HM_ERROR_MEMORY;
     hm_read(run->backend, weights, rbm->weights, rbm->weights.size);
     const uint32_t widest = rbm->units[0] > rbm->units[1] ? rbm->units[0] : rbm->units[1];
-    const float factor = widest > 4096 ? 4.F : 24.F;
+    const bool real = rbm->kind == HM_VISIBLE_GAUSSIAN;
+    const float most = widest > 4096 ? 4.F : 24.F;
+    const float factor = real ? fminf(most, 2000.F / (float)rbm->units[HM_HIDDEN]) : most;
     for (size_t i = 0; i < rbm->weights.size / sizeof *weights; i++) {
         weights[i] *= factor;
-        if (weights[i] != 0 && hm_hash32(0, (uint32_t)i) % (4 * widest) == 0)
+        if (!real && weights[i] != 0 && hm_hash32(0, (uint32_t)i) % (4 * widest) == 0)
             weights[i] = copysignf(HM_GRID_LIMIT * HM_FIRST_STEP - .02F, weights[i]);
     }
     run->backend->ops->write(run->backend, rbm->weights, weights, rbm->weights.size);
@@ -65,7 +68,8 @@ static void activate(trial_run *run, const char *stage, int target, uint32_t row
     const hm_rbm *rbm = &run->learner.rbm;
     hm_activation job = {target, rows, from, to, .probabilities = true};
     job.sums = hm_buffer_allocate(backend, to->probabilities.size * sizeof(int64_t), "the sums");
-    backend->ops->activate(backend, rbm, &job);
+    hm_activate(backend, rbm, &job);
+    hm_witness_values(run->transcript, backend, stage, to);
     witness(run, stage, "sums", job.sums, cells(rbm, target, sizeof(int64_t)));
     witness(run, stage, "generators", to->generators, generators(rbm, target));
     witness(run, stage, "probabilities", to->probabilities, cells(rbm, target, 1));
@@ -91,27 +95,12 @@ static void witness_state(trial_run *run, const char *stage)
     }
 }
 
-static hm_status first_update(trial_run *run)
+static void learn_bits(trial_run *run, const hm_phase phases[2], hm_step step)
 {
     hm_backend *backend = run->backend;
-    hm_rbm *rbm = &run->learner.rbm;
-    const hm_run *parts = &run->learner.run;
-    const hm_units *chain = parts->chain;
-    hm_learner_prepare(&run->learner, 1);
-    const hm_step step = parts->steps[0];
-    hm_witness(run->transcript, backend, "batch", "states", parts->batches.states,
-               (size_t)parts->batch_lanes * rbm->stride[HM_VISIBLE], states(rbm, HM_VISIBLE));
-
-    const uint32_t chains = step.rows[HM_NEGATIVE];
-    const hm_units *start = parts->persistent ? &chain[HM_HIDDEN] : &parts->data_hidden;
-    activate(run, "hidden given data", HM_HIDDEN, step.rows[0], &parts->batches,
-             &parts->data_hidden);
-    activate(run, "visible given hidden", HM_VISIBLE, chains, start, &chain[HM_VISIBLE]);
-    activate(run, "hidden given visible", HM_HIDDEN, chains, &chain[HM_VISIBLE], &chain[HM_HIDDEN]);
-
+    const hm_rbm *rbm = &run->learner.rbm;
     hm_statistics statistics;
     hm_statistics_create(backend, rbm, true, &statistics);
-    const hm_phase phases[2] = {{&parts->batches, &parts->data_hidden}, {&chain[0], &chain[1]}};
     backend->ops->tally(backend, rbm, phases, step, &statistics);
     witness(run, "statistics", "pairs", statistics.pairs,
             (hm_layout){4, false, {"phase", SIDES[0], SIDES[1]}, {rbm->stride[0], rbm->stride[1]}});
@@ -120,6 +109,43 @@ static hm_status first_update(trial_run *run)
                 (hm_layout){8, false, {SIDES[side], "sum"}, {sizeof(hm_unit_statistics) / 8}});
     backend->ops->update(backend, rbm, step, &statistics);
     hm_statistics_release(backend, &statistics);
+}
+
+static void learn_reals(trial_run *run, const hm_phase phases[2], hm_step step)
+{
+    const hm_learner *learner = &run->learner;
+    hm_learn(run->backend, &learner->rbm, phases, step, &learner->statistics);
+    for (int phase = 0; phase < 2; phase++)
+        witness(run, "statistics", phase == HM_POSITIVE ? "the data's pairs" : "the chains' pairs",
+                learner->statistics.real_pairs[phase],
+                (hm_layout){4, true, {SIDES[0], SIDES[1]}, {learner->rbm.stride[HM_HIDDEN]}});
+}
+
+static hm_status first_update(trial_run *run)
+{
+    hm_backend *backend = run->backend;
+    hm_rbm *rbm = &run->learner.rbm;
+    const hm_run *parts = &run->learner.run;
+    const hm_units *chain = parts->chain;
+    hm_learner_prepare(&run->learner, 1);
+    const hm_step step = parts->steps[0];
+    const bool real = rbm->kind == HM_VISIBLE_GAUSSIAN;
+    if (real)
+        hm_gather_reals(backend, parts->source, 0, &parts->batches);
+    hm_witness_values(run->transcript, backend, "batch", &parts->batches);
+    if (!real)
+        hm_witness(run->transcript, backend, "batch", "states", parts->batches.states,
+                   (size_t)parts->batch_lanes * rbm->stride[HM_VISIBLE], states(rbm, HM_VISIBLE));
+
+    const uint32_t chains = step.rows[HM_NEGATIVE];
+    const hm_units *start = parts->persistent ? &chain[HM_HIDDEN] : &parts->data_hidden;
+    activate(run, "hidden given data", HM_HIDDEN, step.rows[0], &parts->batches,
+             &parts->data_hidden);
+    activate(run, "visible given hidden", HM_VISIBLE, chains, start, &chain[HM_VISIBLE]);
+    activate(run, "hidden given visible", HM_HIDDEN, chains, &chain[HM_VISIBLE], &chain[HM_HIDDEN]);
+
+    const hm_phase phases[2] = {{&parts->batches, &parts->data_hidden}, {&chain[0], &chain[1]}};
+    (real ? learn_reals : learn_bits)(run, phases, step);
     witness_state(run, "first update");
     run->learner.done = 1;
     uint32_t events = 0;

@@ -91,6 +91,17 @@ void hm_witness(hm_transcript *transcript, hm_backend *backend, const char *stag
     transcript->cursor = &(*transcript->cursor)->next;
 }
 
+void hm_witness_values(hm_transcript *transcript, hm_backend *backend, const char *stage,
+                       const hm_units *units)
+{
+    const hm_buffer buffers[] = {units->sums, units->values, units->means};
+    static const char *const NAMES[] = {"sums", "values", "means"};
+    for (size_t i = 0; i < 3; i++)
+        if (buffers[i].size)
+            hm_witness(transcript, backend, stage, NAMES[i], buffers[i], buffers[i].size,
+                       (hm_layout){i ? sizeof(float) : sizeof(int64_t), i > 0, {"element"}, {0}});
+}
+
 hm_status hm_transcript_compare(hm_transcript *transcript, const hm_trial *trial,
                                 hm_backend *backend)
 {

@@ -31,6 +31,10 @@ typedef struct {
 void hm_witness(hm_transcript *transcript, hm_backend *backend, const char *stage, const char *what,
                 hm_buffer buffer, size_t size, hm_layout layout);
 
+/* Witnesses those of a side's buffers that only categorical and Gaussian models have. */
+void hm_witness_values(hm_transcript *transcript, hm_backend *backend, const char *stage,
+                       const hm_units *units);
+
 /* Goes through a trial's stages, and shows each to hm_witness. */
 hm_status hm_run_stages(hm_transcript *transcript, const hm_trial *trial, hm_backend *backend);
 /* Those that follow the training, with about `batch` chains. */

@@ -67,10 +67,12 @@ static hm_status run_trial(verification *v, const hm_trial *trial)
 {
     const hm_options *options = &trial->options;
     static const char *const METHODS[] = {"CD", "PCD", "PT"};
+    const char *const kinds[] = {trial->data->depth == 1 ? "binary" : "grey", "Gaussian",
+                                 "categorical"};
     char job[160];
     snprintf(job, sizeof job, "%ux%u, batch %u, %s-%u, %s%s%s%s", trial->data->columns,
              options->hidden, options->batch, METHODS[options->method], options->k,
-             trial->data->depth == 1 ? "binary" : "grey", options->centering ? ", centred" : "",
+             kinds[trial->data->schema.kind], options->centering ? ", centred" : "",
              options->optimizer == HM_OPTIMIZER_ADAM ? ", Adam" : "",
              isnan(options->sparsity) ? "" : ", sparse");
     hm_transcript *transcript = NULL;
@@ -90,7 +92,15 @@ static hm_status run_trial(verification *v, const hm_trial *trial)
     return status;
 }
 
-enum { PLAIN = 0, CENTRED = 1, SPARSE = 2, ADAM = 4, TEMPERED = 8 };
+enum {
+    PLAIN = 0,
+    CENTRED = 1,
+    SPARSE = 2,
+    ADAM = 4,
+    TEMPERED = 8,
+    GAUSSIAN = 16,
+    CATEGORICAL = 32
+};
 
 typedef struct {
     uint32_t visible, hidden, rows, batch;
@@ -99,6 +109,31 @@ typedef struct {
     unsigned traits;
     uint32_t updates;
 } shape;
+
+/* Makes random cells into values between -4 and 4. */
+static hm_status make_gaussian(hm_data *data)
+{
+    for (size_t cell = 0; cell < (size_t)data->rows * data->columns; cell++)
+        hm_set_level(data->cells, 16, cell, HM_GAUSSIAN_ZERO - 8192 + hm_hash(0, cell) % 16384);
+    return hm_schema_make_gaussian(&data->schema, data->columns, 0x1p-11);
+}
+
+/* Groups of 1, 2, 3 and so on, and a last one with the rest. */
+static hm_status make_categorical(hm_data *data)
+{
+    hm_schema *schema = &data->schema;
+    const uint32_t groups = (uint32_t)sqrt(data->columns);
+    HM_TRY(hm_schema_make_categorical(schema, data->columns, groups));
+    for (uint32_t group = 0; group < groups; group++)
+        schema->group_starts[group] = group * (group + 1) / 2;
+    memset(data->cells, 0, data->rows * data->row_bytes);
+    for (size_t i = 0; i < (size_t)data->rows * groups; i++) {
+        const uint32_t *start = schema->group_starts + i % groups;
+        hm_set_level(data->cells + i / groups * data->row_bytes, 1,
+                     start[0] + hm_hash(0, i) % (start[1] - start[0]), 1);
+    }
+    return HM_OK;
+}
 
 static hm_status run_shape(verification *v, shape s)
 {
@@ -125,7 +160,11 @@ static hm_status run_shape(verification *v, shape s)
     options->optimizer = s.traits & ADAM ? HM_OPTIMIZER_ADAM : HM_OPTIMIZER_SGD;
     options->updates = s.updates;
     options->rate = .02;
-    const hm_status status = run_trial(v, &trial);
+    hm_status status = HM_OK;
+    if (s.traits & (GAUSSIAN | CATEGORICAL))
+        status = s.traits & GAUSSIAN ? make_gaussian(data) : make_categorical(data);
+    if (status == HM_OK)
+        status = run_trial(v, &trial);
     hm_data_free(data);
     return status;
 }
@@ -147,6 +186,10 @@ static hm_status run_shapes(verification *v)
         {70000, 3, 5, 4, 0, 1, 1, CENTRED, 3},
         {70, 67, 23, 13, 13, 1, 1, SPARSE | ADAM, 6},
         {70, 21, 23, 13, 11, 2, 1, CENTRED | TEMPERED, 6},
+        {300, 67, 50, 21, 30, 2, 1, CATEGORICAL | CENTRED, 5},
+        {70, 21, 23, 13, 11, 1, 1, CATEGORICAL | TEMPERED | ADAM, 3},
+        {300, 67, 50, 37, 0, 2, 16, GAUSSIAN | CENTRED | SPARSE, 5},
+        {37, 21, 23, 13, 11, 1, 16, GAUSSIAN | TEMPERED | ADAM, 4},
     };
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
         HM_TRY(run_shape(v, shapes[i]));

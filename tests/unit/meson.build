@@ -20,6 +20,7 @@ suites = [
   'sampling',
   'training',
   'update',
+  'visible',
 ]
 
 check = dependency('check', required: get_option('tests'), disabler: true)

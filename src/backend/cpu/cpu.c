@@ -2,6 +2,7 @@
 #include "backend/cpu/pool.h"
 #include "backend/cpu/tasks.h"
 #include "backend/host.h"
+#include "backend/visible_tasks.h"
 #include "base/error.h"
 
 #include <stdio.h>
@@ -257,6 +258,36 @@ static void learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[
                                             .statistics = statistics});
 }
 
+/* ---- Categorical and Gaussian units ---- */
+
+static void run_lanes(cpu_backend *cpu, hm_kernel_task *kernel, const hm_side *side)
+{
+    const double cells = (double)side->shape.rows * side->shape.stride;
+    run(cpu, kernel, side, hm_lanes(side->shape.rows), cells * 4 * CELL_WORK);
+}
+
+static void draw(hm_backend *backend, const hm_side *side)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    run_lanes(cpu, cpu->isa->draw_lane, side);
+}
+
+static void weigh(hm_backend *backend, const hm_side *side)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    run_lanes(cpu, cpu->isa->weigh_lane, side);
+}
+
+static void learn_reals(hm_backend *backend, const hm_real_update *job)
+{
+    cpu_backend *cpu = (cpu_backend *)backend;
+    const uint32_t rows = job->shape.units[HM_VISIBLE];
+    run(cpu, cpu->isa->learn_real_row, job, rows,
+        (double)rows * job->shape.stride[HM_HIDDEN] * WEIGHT_WORK);
+    if (backend->status == HM_OK)
+        hm_learn_hidden_of_reals(job);
+}
+
 /* ---- The back end ---- */
 
 static uint32_t finish(hm_backend *backend)
@@ -316,6 +347,9 @@ hm_status hm_cpu_open(const hm_isa *isa, uint32_t threads, hm_backend **backend)
         .multiply = multiply,
         .spread = hm_host_spread,
         .compare = hm_host_compare,
+        .draw = draw,
+        .weigh = weigh,
+        .learn_reals = learn_reals,
     };
     *backend = NULL;
     cpu_backend *cpu = hm_allocate(1, sizeof *cpu + threads * sizeof(hm_buffer), "the back end");

@@ -160,6 +160,8 @@ struct hm_isa {
     hm_kernel_task *learn_weights; /* rows are visible units */
     hm_kernel_task *split_factor;  /* hm_dense_job */
     hm_kernel_task *multiply;
+    hm_kernel_task *draw_lane, *weigh_lane; /* hm_side */
+    hm_kernel_task *learn_real_row;         /* hm_real_update; a task is a visible unit */
 };
 
 extern const hm_isa hm_isa_portable, hm_isa_avx2, hm_isa_avx512, hm_isa_neon;

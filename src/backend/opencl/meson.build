@@ -11,4 +11,5 @@ library_sources += files(
   'resident.c',
   'sweeps.c',
   'tensor.c',
+  'visible.c',
 )

@@ -96,6 +96,12 @@ void hm_cl_impose(hm_backend *backend, const hm_imposing *job);
 void hm_cl_marginalize(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job,
                        hm_buffer totals);
 
+/* ---- visible.c ---- */
+
+void hm_cl_draw(hm_backend *backend, const hm_side *side);
+void hm_cl_weigh(hm_backend *backend, const hm_side *side);
+void hm_cl_learn_reals(hm_backend *backend, const hm_real_update *update);
+
 /* ---- batches.c ---- */
 
 hm_buffer hm_cl_share(hm_backend *backend, const void *memory, size_t size, const char *what);
@@ -129,7 +135,8 @@ void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
     .close = hm_cl_close, .gather = hm_cl_gather, .project = hm_cl_project,                        \
     .temper = hm_cl_temper, .exchange = hm_cl_exchange, .impose = hm_cl_impose,                    \
     .marginalize = hm_cl_marginalize, .multiply = hm_cl_multiply, .spread = hm_cl_spread,          \
-    .compare = hm_cl_compare
+    .compare = hm_cl_compare, .draw = hm_cl_draw, .weigh = hm_cl_weigh,                            \
+    .learn_reals = hm_cl_learn_reals
 
 /* The arguments of a product's kernel. Outputs are in the kernel's order. */
 typedef struct {
