@@ -109,7 +109,10 @@ static const option table[] = {
     {{"drop-columns", "C,...", NULL, "columns to leave out: names, numbers, or ranges as 3-5",
       HM_OPTIONS_DATA},
      FIELD(TEXT, drop_columns)},
-    {{"format", "idx|npy|npz|mtx|arff|libsvm|fimi|text|csv", NULL,
+    {{"missing", "refuse|drop", NULL, "drop leaves out the rows that have a missing cell",
+      HM_OPTIONS_DATA},
+     FIELD(OPTIONAL_WORD, missing)},
+    {{"format", "idx|npy|npz|mtx|arff|fasta|libsvm|fimi|text|csv", NULL,
       "if not given, told from the content", HM_OPTIONS_DATA},
      FIELD(OPTIONAL_WORD, format)},
 

@@ -25,11 +25,13 @@ typedef enum {
     HM_FORMAT_NPZ,
     HM_FORMAT_MTX,
     HM_FORMAT_ARFF,
+    HM_FORMAT_FASTA,
     HM_FORMAT_LIBSVM,
     HM_FORMAT_FIMI,
     HM_FORMAT_TEXT,
     HM_FORMAT_CSV,
 } hm_format_choice;
+typedef enum { HM_MISSING_UNSET, HM_MISSING_REFUSE, HM_MISSING_DROP } hm_missing_choice;
 typedef enum { HM_KERNEL_AUTO, HM_KERNEL_REDUCE, HM_KERNEL_TILED, HM_KERNEL_TENSOR } hm_kernel;
 
 typedef struct {
@@ -68,6 +70,7 @@ struct hm_options {
 
     /* Reading one file: a model has none of these. */
     hm_format_choice format;
+    hm_missing_choice missing;
     char label_column[HM_OPTION_TEXT_SIZE], drop_columns[HM_OPTION_TEXT_SIZE];
 
     /* Using a model. */

@@ -101,6 +101,12 @@ void hm_schema_release(hm_schema *schema)
     free(schema->left_out);
 }
 
+const char *hm_kind_name(hm_visible_kind kind)
+{
+    static const char *const names[] = {"binary", "gaussian", "categorical"};
+    return names[kind];
+}
+
 hm_visible_kind hm_schema_kind(const hm_schema *schema)
 {
     return schema->kind;

@@ -17,7 +17,10 @@ typedef enum {
  * its level is never 0. A missing one is at HM_GAUSSIAN_ZERO. */
 enum { HM_GAUSSIAN_ZERO = 32768, HM_GAUSSIAN_REACH = 32767 };
 
-enum { HM_MAX_CATEGORIES = 4096 }; /* of one column */
+enum {
+    HM_MAX_CATEGORIES = 4096,        /* of one column */
+    HM_MAX_GAUSSIAN_UNITS = 1 << 17, /* their means and deviations fit a model's header */
+};
 
 /* All zero is a file of binary units without names, whose columns were all kept. It owns all that
  * it points to. Text is UTF-8. */
@@ -53,6 +56,15 @@ hm_status hm_schema_set_name(hm_schema *schema, size_t column, const char *name)
 /* Each of these sets the kind, and makes room for what goes with it. */
 hm_status hm_schema_make_gaussian(hm_schema *schema, size_t units, double step);
 hm_status hm_schema_make_categorical(hm_schema *schema, size_t units, size_t groups);
+
+/* As the option "visible" spells it. */
+const char *hm_kind_name(hm_visible_kind kind);
+
+/* Of a model's data: each is a unit, or a group. */
+static inline size_t hm_schema_columns(const hm_schema *schema, size_t units)
+{
+    return schema->kind == HM_VISIBLE_CATEGORICAL ? schema->group_count : units;
+}
 
 /* For free(). On failure, NULL and an error. */
 char *hm_copy_text(const char *text);

@@ -17,8 +17,8 @@ static hm_status ask_for_array(const hm_npz *npz)
                    npz->path, npz->path, list, npz->count > LISTED ? " and more" : "");
 }
 
-/* The only array, or else the only one with rows and columns, as X is beside y. */
-static hm_status find_matrix(hm_npz *npz, size_t *found)
+/* The only array, or else the only matrix, as X is beside y; for labels, the only vector. */
+static hm_status find_matrix(hm_npz *npz, bool for_labels, size_t *found)
 {
     size_t matrices = 0;
     for (size_t i = 0; i < npz->count && matrices < 2; i++) {
@@ -26,7 +26,8 @@ static hm_status find_matrix(hm_npz *npz, size_t *found)
         const hm_status status = hm_npz_select(npz, &npz->members[i], &array);
         if (status == HM_ERROR_MEMORY)
             return status;
-        if (npz->count == 1 || (status == HM_OK && array.dimensions > 1)) {
+        if (npz->count == 1 ||
+            (status == HM_OK && (for_labels ? array.dimensions == 1 : array.dimensions > 1))) {
             *found = i;
             matrices++;
         }
@@ -61,7 +62,7 @@ static hm_status read_archive(hm_npz *npz, hm_builder *builder)
     if (hm_is_scipy_matrix(npz))
         return hm_scipy_read(npz, builder);
     size_t index = 0;
-    HM_TRY(find_matrix(npz, &index));
+    HM_TRY(find_matrix(npz, builder->labelling.wanted_rows, &index));
     return read_member(npz, &npz->members[index], builder);
 }
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define TRY_THRESHOLD "--threshold X to read values above X as 1 and the rest as 0"
+#define TRY_CATEGORICAL "--visible categorical for categories"
 
 static void forget_bytes(hm_builder *builder)
 {
@@ -18,39 +19,86 @@ static void forget_bytes(hm_builder *builder)
     builder->unchanged_bytes = 0;
 }
 
-hm_builder hm_builder_start(const char *name, const hm_options *options, const hm_model *model)
+static hm_status set_kind(hm_builder *builder, hm_visible_kind kind)
 {
-    hm_builder builder = {
-        .name = name, .options = options, .model = model, .lowest = INFINITY, .highest = -INFINITY};
-    hm_data *data = &builder.store.data;
-    *data = (hm_data){.depth = 1,
-                      .scale = options ? options->scale : NAN,
-                      .threshold = options ? options->threshold : NAN};
-    if (model) {
-        builder.model_columns = model->layers[0].visible;
-        builder.scale_remembered = isnan(data->scale);
-        builder.threshold_remembered = isnan(data->threshold);
-        builder.scale_withheld = builder.scale_remembered && model->options.idx_scale;
-        if (builder.scale_remembered && !builder.scale_withheld)
-            data->scale = model->options.scale;
-        if (builder.threshold_remembered)
-            data->threshold = model->options.threshold;
-    }
-    forget_bytes(&builder);
-    return builder;
+    const hm_options *options = builder->options;
+    builder->kind = kind;
+    builder->store.data.depth = kind == HM_VISIBLE_BINARY ? 1 : 8;
+    if (kind != HM_VISIBLE_BINARY && options &&
+        !(isnan(options->scale) && isnan(options->threshold)))
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "--%s is for binary units, and %s units take the values as they are; leave "
+                       "it out",
+                       isnan(options->scale) ? "threshold" : "scale", hm_kind_name(kind));
+    return HM_OK;
+}
+
+static void follow_model(hm_builder *builder)
+{
+    const hm_model *model = builder->model;
+    hm_data *data = &builder->store.data;
+    builder->model_columns = (uint32_t)hm_schema_columns(&model->schema, model->layers[0].visible);
+    builder->scale_remembered = isnan(data->scale);
+    builder->threshold_remembered = isnan(data->threshold);
+    builder->scale_withheld = builder->scale_remembered && model->options.idx_scale;
+    if (builder->scale_remembered && !builder->scale_withheld)
+        data->scale = model->options.scale;
+    if (builder->threshold_remembered)
+        data->threshold = model->options.threshold;
+}
+
+hm_status hm_builder_start(hm_builder *builder, const char *name, const hm_options *options,
+                           const hm_model *model, bool keeps_missing)
+{
+    *builder = (hm_builder){.name = name,
+                            .options = options,
+                            .model = model,
+                            .keeps_missing = options && options->missing
+                                                 ? options->missing == HM_MISSING_DROP
+                                                 : keeps_missing,
+                            .store.data = {.scale = options ? options->scale : NAN,
+                                           .threshold = options ? options->threshold : NAN},
+                            .lowest = INFINITY,
+                            .highest = -INFINITY};
+    forget_bytes(builder);
+    const unsigned given = options ? options->visible : 0;
+    if (!model)
+        return set_kind(builder, given ? given - 1 : HM_VISIBLE_BINARY);
+    if (given && given - 1 != model->schema.kind)
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "the model has %s visible units, not %s; leave out --visible",
+                       hm_kind_name(model->schema.kind), hm_kind_name(given - 1));
+    follow_model(builder);
+    return set_kind(builder, model->schema.kind);
 }
 
 void hm_builder_release(hm_builder *builder)
 {
     hm_columns_release(&builder->columns);
-    hm_schema_release(&builder->store.data.schema);
-    free(builder->store.data.cells);
-    free(builder->missing.data.cells);
+    hm_labelling_release(&builder->labelling);
+    hm_terms_release(&builder->terms);
+    hm_data_release(&builder->store.data);
+    hm_data_release(&builder->missing.data);
+}
+
+hm_status hm_builder_expect_categories(hm_builder *builder)
+{
+    if (builder->kind == HM_VISIBLE_CATEGORICAL)
+        return HM_OK;
+    if (builder->model_columns || (builder->options && builder->options->visible))
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s: its letters need categorical units, not %s ones; train on it with "
+                       "--visible categorical",
+                       builder->name, hm_kind_name(builder->kind));
+    hm_note("%s: read with --visible categorical", builder->name);
+    return set_kind(builder, HM_VISIBLE_CATEGORICAL);
 }
 
 void hm_builder_expect_image_bytes(hm_builder *builder)
 {
     hm_data *data = &builder->store.data;
+    if (builder->kind != HM_VISIBLE_BINARY)
+        return;
     builder->image_bytes = true;
     if (builder->scale_withheld) {
         builder->scale_withheld = false;
@@ -80,18 +128,30 @@ hm_status hm_builder_set_shape(hm_builder *builder, uint64_t rows, uint64_t colu
         return hm_builder_refuse_height(builder);
     if (columns > HM_MAX_UNITS)
         return hm_builder_refuse_width(builder);
+    if (builder->kind == HM_VISIBLE_GAUSSIAN && !builder->model_columns &&
+        columns > HM_MAX_GAUSSIAN_UNITS)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s: %" PRIu64 " columns, and the limit for Gaussian units is %d; each row "
+                       "must be one example",
+                       builder->name, columns, HM_MAX_GAUSSIAN_UNITS);
+    if (builder->model_columns && columns != builder->model_columns && !builder->model)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s: the rows have %" PRIu64 " columns, but %u are needed; give each row "
+                       "that many numbers",
+                       builder->name, columns, builder->model_columns);
     if (builder->model_columns && columns != builder->model_columns)
         return HM_FAIL(HM_ERROR_INPUT,
-                       "%s: the data has %" PRIu64 " columns, but the model has %u visible units; "
+                       "%s: the data has %" PRIu64 " columns, but the model has %u %s; "
                        "give it the columns that it was trained on%s",
                        builder->name, columns, builder->model_columns,
+                       builder->kind == HM_VISIBLE_CATEGORICAL ? "columns" : "visible units",
                        columns > builder->model_columns ? ", or pass --drop-columns" : "");
     hm_data *data = &builder->store.data;
     data->columns = (uint32_t)columns;
     data->row_bytes = hm_row_bytes(data->columns, data->depth);
     builder->missing.data = (hm_data){.columns = data->columns,
                                       .depth = 1,
-                                      .row_bytes = data->row_bytes,
+                                      .row_bytes = hm_row_bytes(data->columns, 1),
                                       .format = data->format,
                                       .scale = NAN,
                                       .threshold = NAN};
@@ -102,7 +162,7 @@ hm_status hm_builder_set_shape(hm_builder *builder, uint64_t rows, uint64_t colu
 hm_status hm_builder_refuse(const hm_builder *builder, size_t row, uint32_t column,
                             const char *format, ...)
 {
-    char message[512];
+    char message[768];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
@@ -120,20 +180,30 @@ hm_status hm_builder_refuse_word(const hm_builder *builder, size_t row, size_t c
     if (builder->columns.list[column].left_out)
         return HM_OK;
     return hm_builder_refuse(builder, row, builder->columns.list[column].unit,
-                             "'%s' is not a number; correct it, or pass --drop-columns %zu",
-                             hm_show(word).text, column + 1);
+                             "'%s' is not a number; correct it, or pass --drop-columns %zu%s",
+                             hm_show(word).text, column + 1,
+                             builder->model_columns ? "" : ", or " TRY_CATEGORICAL);
 }
 
 hm_status hm_builder_refuse_missing(const hm_builder *builder, size_t row, uint32_t column)
 {
     return hm_builder_refuse(
         builder, row, column,
-        "the cell is missing (empty, ?, NA or nan); remove the row, or fill "
-        "it in, as 'harmonium fill' does with a model, or pass --drop-columns %u",
+        "the cell is missing (empty, ?, NA or nan); pass --missing drop to leave such rows out, or "
+        "fill it in, as 'harmonium fill' does with a model, or pass --drop-columns %u",
         builder->columns.sources[column] + 1);
 }
 
 /* ---- The value rules ---- */
+
+/* A model's units are settled. */
+static const char *other_kinds(const hm_builder *builder, double value)
+{
+    if (builder->model)
+        return "";
+    return value == floor(value) ? ", or --visible gaussian for real values, or " TRY_CATEGORICAL
+                                 : ", or --visible gaussian for real values";
+}
 
 static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t column, double value)
 {
@@ -159,14 +229,14 @@ static hm_status refuse_value(const hm_builder *builder, size_t row, uint32_t co
         return hm_builder_refuse(
             builder, row, column,
             "%.9g is negative, and binary units take 0 to 1, or -1/+1; if it marks a missing cell, "
-            "write nan in its place, or else pass " TRY_THRESHOLD,
-            value);
+            "write nan in its place, or else pass " TRY_THRESHOLD "%s",
+            value, other_kinds(builder, value));
     return hm_builder_refuse(
         builder, row, column,
         "%.9g is above 1, and binary units take 0 to 1; pass --scale X to "
         "divide by the largest value X (255 for grey images), or " TRY_THRESHOLD
-        "; if the column is a label or an index, pass --drop-columns %u",
-        value, builder->columns.sources[column] + 1);
+        "%s; if the column is a label or an index, pass --drop-columns %u",
+        value, other_kinds(builder, value), builder->columns.sources[column] + 1);
 }
 
 hm_status hm_builder_in_file(const hm_builder *builder, hm_status status)
@@ -192,8 +262,6 @@ static hm_status apply_rules(hm_builder *builder, size_t row, uint32_t column, d
                              uint32_t *level)
 {
     const hm_data *data = &builder->store.data;
-    if (!isfinite(value))
-        return refuse_value(builder, row, column, value);
     if (builder->scale_undecided && value > 1)
         HM_TRY(decide_on_grey(builder));
     builder->lowest = value < builder->lowest ? value : builder->lowest;
@@ -213,8 +281,8 @@ static hm_status apply_rules(hm_builder *builder, size_t row, uint32_t column, d
             return hm_builder_refuse(builder, row, column,
                                      "%.9g makes the data a mix of -1/+1 and of 0 to 1; if -1 "
                                      "marks a missing cell, fill it in or remove the row, or else "
-                                     "pass " TRY_THRESHOLD,
-                                     value);
+                                     "pass " TRY_THRESHOLD "%s",
+                                     value, other_kinds(builder, value));
     }
     *level = hm_level_of(data, x);
     return HM_OK;
@@ -229,22 +297,22 @@ hm_status hm_builder_reach_row(hm_builder *builder, size_t row)
     return hm_builder_in_file(builder, hm_store_extend(&builder->store, (uint32_t)row + 1));
 }
 
-static hm_status extend_missing(hm_builder *builder)
-{
-    return hm_builder_in_file(builder,
-                              hm_store_extend(&builder->missing, builder->store.data.rows));
-}
-
 hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, double value)
 {
     hm_store *store = &builder->store;
     uint32_t level = 0;
     HM_TRY(hm_builder_reach_row(builder, row));
     if (isnan(value) && builder->keeps_missing) {
-        HM_TRY(extend_missing(builder));
+        HM_TRY(hm_builder_in_file(builder, hm_store_extend(&builder->missing, store->data.rows)));
         hm_set_level(hm_store_row(&builder->missing, row), 1, column, HM_LEVEL_ONE);
         return HM_OK;
     }
+    if (!isfinite(value))
+        return refuse_value(builder, row, column, value);
+    if (builder->kind == HM_VISIBLE_GAUSSIAN)
+        return hm_gaussian_put(builder, row, column, value);
+    if (builder->kind == HM_VISIBLE_CATEGORICAL)
+        return hm_categorical_put(builder, row, column, hm_number_cell(value));
     HM_TRY(apply_rules(builder, row, column, value, &level));
     if (hm_level_depth(level) > store->data.depth)
         HM_TRY(hm_builder_in_file(builder, hm_store_widen(store, hm_level_depth(level))));
@@ -252,77 +320,10 @@ hm_status hm_builder_put(hm_builder *builder, size_t row, uint32_t column, doubl
     return HM_OK;
 }
 
-/* ---- The data as a whole ---- */
-
-/* Values that need no scale are either faint or scaled already. Binary copies of grey images are so
- * common that, with a scale of 255, the user must say which. */
-static hm_status check_scale(const hm_builder *builder)
+hm_status hm_builder_put_cell(hm_builder *builder, size_t row, uint32_t column, hm_cell cell)
 {
-    const double scale = builder->store.data.scale;
-    if (!(scale > 1) || builder->image_bytes || builder->highest <= 0 || builder->highest > 1)
-        return HM_OK;
-    if (builder->scale_remembered && scale == HM_BYTE_ONE)
-        return HM_FAIL(
-            HM_ERROR_INPUT,
-            "%s: no value is above 1, but the model was trained on values up to 255; pass "
-            "--scale 1 if these are binary or probabilities, or --scale 255 to divide them too",
-            builder->name);
-    hm_note(
-        "%s: no value is above 1, yet all are divided by %g; pass --scale 1 if that is not meant",
-        builder->name, scale);
-    return HM_OK;
-}
-
-/* A threshold beside the whole range of values is in the wrong units. That is an error in training
- * data; for a model it may be a few blank rows, which must read as they would in a larger file. */
-static hm_status check_threshold(const hm_builder *builder)
-{
-    const hm_data *data = &builder->store.data;
-    const double lowest = hm_scaled(data, builder->lowest);
-    const double highest = hm_scaled(data, builder->highest);
-    const bool all_missing = lowest > highest;
-    if (isnan(data->threshold) || all_missing ||
-        (lowest <= data->threshold && data->threshold < highest))
-        return HM_OK;
-    const bool all_one = lowest > data->threshold;
-    if (lowest == highest && lowest == all_one)
-        return HM_OK;
-    char message[256];
-    snprintf(message, sizeof message,
-             "a threshold of %g makes every cell %d, since the values%s run from %g to %g; pass a "
-             "--threshold between those",
-             data->threshold, all_one, isnan(data->scale) ? "" : ", once scaled,", lowest, highest);
-    const bool meant_unscaled =
-        !builder->threshold_remembered && !isnan(data->scale) && data->threshold >= 1;
-    if (!builder->model_columns || meant_unscaled)
-        return HM_FAIL(HM_ERROR_INPUT, "%s: %s", builder->name, message);
-    hm_note("%s: %s if that is not meant", builder->name, message);
-    return HM_OK;
-}
-
-static hm_status finish_missing(hm_builder *builder, hm_data **missing)
-{
-    const hm_data *data = &builder->store.data;
-    if (builder->missing.data.rows == 0) /* fresh zeros take no memory until they are written */
-        return hm_data_create(data->rows, data->columns, 1, missing);
-    HM_TRY(extend_missing(builder));
-    return hm_store_finish(&builder->missing, missing);
-}
-
-hm_status hm_builder_finish(hm_builder *builder, hm_data **data, hm_data **missing)
-{
-    if (builder->store.data.rows == 0)
-        return HM_FAIL(HM_ERROR_INPUT, "%s: the data is empty; it needs at least one row of values",
-                       builder->name);
-    HM_TRY(check_scale(builder));
-    HM_TRY(check_threshold(builder));
-    if (!builder->keeps_missing)
-        return hm_store_finish(&builder->store, data);
-    HM_TRY(finish_missing(builder, missing));
-    const hm_status status = hm_store_finish(&builder->store, data);
-    if (status != HM_OK) {
-        hm_data_free(*missing);
-        *missing = NULL;
-    }
-    return status;
+    if (!cell.word.start)
+        return hm_builder_put(builder, row, column, cell.number);
+    HM_TRY(hm_builder_reach_row(builder, row));
+    return hm_categorical_put(builder, row, column, cell);
 }

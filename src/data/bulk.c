@@ -50,10 +50,23 @@ static bool translate(const hm_builder *builder, const uint8_t *values, uint8_t 
     return !(all & HM_UNSEEN);
 }
 
+static hm_status put_real_bytes(hm_builder *builder, size_t row, const uint8_t *values)
+{
+    const hm_data *data = &builder->store.data;
+    if (builder->kind == HM_VISIBLE_GAUSSIAN && data->depth == 8)
+        memcpy(hm_store_row(&builder->store, row), values, data->columns);
+    else
+        for (uint32_t column = 0; column < data->columns; column++)
+            HM_TRY(hm_builder_put(builder, row, column, values[column]));
+    return HM_OK;
+}
+
 hm_status hm_builder_put_bytes(hm_builder *builder, size_t row, const uint8_t *values)
 {
     const hm_data *data = &builder->store.data;
     HM_TRY(hm_builder_reach_row(builder, row));
+    if (builder->kind != HM_VISIBLE_BINARY)
+        return put_real_bytes(builder, row, values);
     uint8_t *cells = hm_store_row(&builder->store, row);
     if (translate(builder, values, cells))
         return HM_OK;
@@ -96,7 +109,7 @@ hm_status hm_builder_put_values(hm_builder *builder, size_t row, uint32_t column
     uint8_t *cells = hm_store_row(&builder->store, row);
     const uint32_t depth = builder->store.data.depth;
     /* A constant depth takes the division and the branches out of the loop. */
-    if (!builder->has_spin_down &&
+    if (builder->kind == HM_VISIBLE_BINARY && !builder->has_spin_down &&
         ((depth == 1 && write_run(builder, 1, values, count, cells, column)) ||
          (depth == 8 && write_run(builder, 8, values, count, cells, column)) ||
          (depth == 16 && write_run(builder, 16, values, count, cells, column))))

@@ -11,9 +11,8 @@ static const char TEXT[] = "text", INDEX[] = "index", LABEL[] = "label", DROPPED
                   NOT_IN_MODEL[] = "not in the model";
 
 enum {
-    NOTED_COLUMNS = 6,         /* that a note names */
-    MAX_NAMES_SIZE = 8 << 20,  /* in a model's header, which holds 16 MiB */
-    MAX_ESCAPED_CHARACTER = 7, /* \\u001f: JSON inside a JSON string */
+    NOTED_COLUMNS = 6,        /* that a note names */
+    MAX_NAMES_SIZE = 8 << 20, /* in a model's header, which holds 16 MiB */
 };
 
 static size_t count_kept(const hm_columns *columns)
@@ -82,6 +81,19 @@ static hm_status no_such_column(const hm_builder *builder, const char *option, h
         columns->list[0].name ? "a name as the header spells it, or " : "", columns->count);
 }
 
+static void gather_labels(hm_builder *builder)
+{
+    hm_labelling *labelling = &builder->labelling;
+    for (size_t i = 0; i < builder->columns.count; i++) {
+        hm_column *column = &builder->columns.list[i];
+        column->is_label = column->left_out == LABEL;
+        if (column->is_label) {
+            labelling->first = labelling->width ? labelling->first : i;
+            labelling->width = i + 1 - labelling->first;
+        }
+    }
+}
+
 static hm_status apply_options(hm_builder *builder)
 {
     if (!builder->options)
@@ -91,8 +103,14 @@ static hm_status apply_options(hm_builder *builder)
         if (!hm_spells(item, NO_GUESSES) && !leave_out(&builder->columns, item, DROPPED))
             return no_such_column(builder, "drop-columns", item);
     const hm_span label = hm_span_of(builder->options->label_column);
-    if (hm_span_size(label) && leave_out(&builder->columns, label, LABEL) != 1)
+    if (!hm_span_size(label) || builder->labelling.apart)
+        return HM_OK;
+    uint64_t first = 0;
+    uint64_t last = 0;
+    const size_t found = leave_out(&builder->columns, label, LABEL);
+    if (found != 1 && !(found && parse_range(label, &first, &last) && last - first + 1 == found))
         return no_such_column(builder, "label-column", label);
+    gather_labels(builder);
     return HM_OK;
 }
 
@@ -113,18 +131,23 @@ static bool has_name(const hm_columns *columns, const char *name)
     return false;
 }
 
+bool hm_is_label_name(hm_span name)
+{
+    static const char *const labels[] = {"label", "labels",   "class",   "target",
+                                         "type",  "category", "outcome", NULL};
+    return hm_spells_any(name, labels);
+}
+
 static const char *reason_in_name(const hm_builder *builder, const char *name)
 {
     static const char *const indices[] = {"id", "index", "idx", "#", NULL};
-    static const char *const labels[] = {"label", "labels",   "class",   "target",
-                                         "type",  "category", "outcome", NULL};
     const hm_span span = hm_span_of(name);
     if (hm_spells_any(span, indices))
         return INDEX;
     if (builder->options && *builder->options->label_column)
         return NULL;
     const bool is_label =
-        hm_spells_any(span, labels) || (hm_spells(span, "y") && !has_name(&builder->columns, "x"));
+        hm_is_label_name(span) || (hm_spells(span, "y") && !has_name(&builder->columns, "x"));
     return is_label ? LABEL : NULL;
 }
 
@@ -203,7 +226,7 @@ static hm_status match_by_name(hm_builder *builder)
 
 static bool fits_model(const hm_builder *builder)
 {
-    return builder->model && count_kept(&builder->columns) == builder->model_columns;
+    return builder->model_columns && count_kept(&builder->columns) == builder->model_columns;
 }
 
 /* A file as wide as the training file loses the same columns. */
@@ -238,6 +261,24 @@ static void match_by_order(hm_builder *builder)
             columns->list[i].unit = unit++;
 }
 
+/* In a file of labels they are the column that is called so, or else all but an index. */
+static void find_labels(hm_builder *builder)
+{
+    hm_columns *columns = &builder->columns;
+    if (columns->count > 1) {
+        leave_out_kind(columns, HM_COLUMN_INDEX, INDEX);
+        leave_out_kind(columns, HM_COLUMN_COUNTER, INDEX);
+        guess_from_names(builder, false);
+        guess_from_names(builder, true);
+    }
+    gather_labels(builder);
+    const char *others = builder->labelling.width ? DROPPED : LABEL;
+    for (size_t i = 0; i < columns->count; i++)
+        if (!columns->list[i].left_out)
+            columns->list[i].left_out = others;
+    gather_labels(builder);
+}
+
 /* ---- The outcome ---- */
 
 static void note_left_out(const hm_builder *builder)
@@ -254,16 +295,18 @@ static void note_left_out(const hm_builder *builder)
                 schema->left_out_count - NOTED_COLUMNS);
     else if (schema->left_out_count)
         hm_note("%s: left out %s", builder->name, list);
+    size_t texts = 0;
+    for (size_t i = 0; i < schema->left_out_count; i++)
+        texts += schema->left_out[i].reason == TEXT;
+    if (texts > 2 && builder->kind != HM_VISIBLE_CATEGORICAL && !builder->model_columns)
+        hm_note("%s: --visible categorical would learn the columns of text", builder->name);
 }
 
 static bool names_fit_a_model(const hm_builder *builder)
 {
     size_t size = 0;
-    for (size_t i = 0; i < builder->columns.count; i++) {
-        size += sizeof "\\\"\\\"";
-        for (const char *c = builder->columns.list[i].name; *c; c++)
-            size += (uint8_t)*c < ' ' || *c == '"' || *c == '\\' ? MAX_ESCAPED_CHARACTER : 1;
-    }
+    for (size_t i = 0; i < builder->columns.count; i++)
+        size += hm_size_in_model(builder->columns.list[i].name);
     if (size > MAX_NAMES_SIZE)
         hm_note("%s: the columns' names take over %d MiB, so a model will not remember them",
                 builder->name, MAX_NAMES_SIZE >> 20);
@@ -311,6 +354,10 @@ hm_status hm_columns_choose(hm_builder *builder, uint64_t rows, uint64_t count)
     while (columns->count < count)
         HM_TRY(hm_columns_add(builder, (hm_span){0}, HM_COLUMN_VALUES));
 
+    if (builder->labelling.wanted_rows) {
+        find_labels(builder);
+        return hm_builder_set_shape(builder, rows, 0);
+    }
     HM_TRY(apply_options(builder));
     if (hm_columns_may_guess(builder))
         leave_out_kind(columns, HM_COLUMN_INDEX, INDEX);
@@ -325,7 +372,8 @@ hm_status hm_columns_choose(hm_builder *builder, uint64_t rows, uint64_t count)
     if (units == 0)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s: every column is left out, the first as '%s'; the data needs a column "
-                       "of numbers, or of words such as true and false",
-                       builder->name, columns->list[0].left_out);
+                       "of numbers, or of words such as true and false%s",
+                       builder->name, columns->list[0].left_out,
+                       builder->model_columns ? "" : ", or --visible categorical for other words");
     return hm_builder_set_shape(builder, rows, units);
 }

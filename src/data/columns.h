@@ -5,7 +5,7 @@
 #define HM_DATA_COLUMNS_H
 
 #include "base/options.h"
-#include "data/span.h"
+#include "data/terms.h"
 
 enum { HM_MAX_COLUMNS = HM_MAX_UNITS + 1024 }; /* of a file, with those that are left out */
 
@@ -21,6 +21,9 @@ typedef struct {
     hm_column_kind kind;
     uint32_t unit;        /* unless it is left out */
     const char *left_out; /* why, or NULL */
+    bool is_label;        /* left out, and gathered */
+    bool declared;        /* the file lists its categories */
+    uint32_t categories;  /* so far */
 } hm_column;
 
 typedef struct {
@@ -50,6 +53,19 @@ hm_status hm_columns_put(hm_builder *builder, size_t row, size_t column, double 
 hm_status hm_columns_put_values(hm_builder *builder, size_t row, size_t column,
                                 const double *values, size_t count);
 hm_status hm_columns_put_bytes(hm_builder *builder, size_t row, const uint8_t *values);
+
+/* Whether a text format must put the column by hm_columns_put_cell, as a category or a class. Any
+ * number that it has put for a class before is replaced. */
+bool hm_columns_takes_words(const hm_builder *builder, size_t column);
+hm_status hm_columns_put_cell(hm_builder *builder, size_t row, size_t column, hm_cell cell);
+/* Gives a categorical column a category, whether or not any row has it. */
+hm_status hm_columns_declare(hm_builder *builder, size_t column, hm_cell cell);
+
+/* For free(): in UTF-8, and without an apostrophe that guards a formula. NULL is a failure. */
+char *hm_copy_name(hm_span name);
+/* The most bytes that a name takes in a model's header. */
+size_t hm_size_in_model(const char *name);
+bool hm_is_label_name(hm_span name);
 
 typedef struct {
     char text[sizeof(hm_shown) + 32];

@@ -164,14 +164,18 @@ hm_status hm_data_labels(const hm_data *data, const hm_labels **labels)
     return data->label_fault ? HM_FAIL(HM_ERROR_INPUT, "%s", data->label_fault) : HM_OK;
 }
 
-void hm_data_free(hm_data *data)
+void hm_data_release(hm_data *data)
 {
-    if (!data)
-        return;
     hm_schema_release(&data->schema);
     hm_labels_free(data->labels);
     free(data->label_fault);
     free(data->exact);
     free(data->cells);
+}
+
+void hm_data_free(hm_data *data)
+{
+    if (data)
+        hm_data_release(data);
     free(data);
 }

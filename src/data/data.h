@@ -43,6 +43,9 @@ static inline void hm_set_level(uint8_t *row, uint32_t depth, size_t column, uin
 /* All cells 0. */
 hm_status hm_data_create(uint32_t rows, uint32_t columns, uint32_t depth, hm_data **data);
 
+/* Frees all that it points to. */
+void hm_data_release(hm_data *data);
+
 static inline const uint8_t *hm_data_row(const hm_data *data, size_t row)
 {
     return data->cells + row * data->row_bytes;

@@ -24,6 +24,9 @@ typedef struct {
 
 extern const hm_format hm_format_idx, hm_format_npy, hm_format_npz;
 extern const hm_format hm_format_text, hm_format_libsvm, hm_format_mtx, hm_format_fimi,
-    hm_format_arff;
+    hm_format_arff, hm_format_fasta;
+
+/* In any letter case, and before any .gz. */
+bool hm_has_extension(const char *path, const char *extension);
 
 #endif

@@ -46,15 +46,28 @@ static hm_status read_pair(libsvm_reader *reader, hm_span pair)
     return hm_entries_add(&reader->entries, reader->builder, reader->rows, index, value);
 }
 
+/* `word` is empty if the row has none. */
+static hm_status read_label(libsvm_reader *reader, hm_span word)
+{
+    hm_builder *builder = reader->builder;
+    double value = NAN;
+    reader->has_labels |= word.start < word.end;
+    if (!builder->labelling.apart)
+        return HM_OK;
+    if (hm_lines_parse_number(reader->lines, word, &value))
+        return hm_labelling_put(builder, reader->rows, 0, hm_number_cell(value));
+    return hm_labelling_fail(builder, reader->rows, hm_show(word).text,
+                             "is not one label; give each row one class");
+}
+
 static hm_status read_row(libsvm_reader *reader, hm_span line)
 {
     const size_t first = reader->entries.count;
     hm_span word;
     if (!hm_next_word(&line, &word))
         return HM_OK;
-    if (is_label(word))
-        reader->has_labels = true;
-    else
+    HM_TRY(read_label(reader, is_label(word) ? word : (hm_span){word.end, word.end}));
+    if (!is_label(word))
         HM_TRY(read_pair(reader, word));
     while (hm_next_word(&line, &word))
         HM_TRY(read_pair(reader, word));
@@ -78,16 +91,25 @@ static hm_status choose_indices(const libsvm_reader *reader, hm_indices *indices
     const bool from_0 = reader->has_index_0 || trained == HM_INDICES_LIBSVM_FROM_0;
     *indices = from_0 ? HM_INDICES_LIBSVM_FROM_0 : HM_INDICES_LIBSVM_FROM_1;
     hm_note("%s: LIBSVM with indices from %d%s", builder->name, !from_0,
-            reader->has_labels ? "; left out the labels" : "");
+            reader->has_labels && !builder->labelling.apart ? "; left out the labels" : "");
     return HM_OK;
 }
 
 static hm_status read_rows(libsvm_reader *reader)
 {
+    hm_builder *builder = reader->builder;
+    const char *label_column = builder->options ? builder->options->label_column : "";
+    builder->labelling.apart = strcmp(label_column, "label") == 0;
+    builder->labelling.width = builder->labelling.apart;
     hm_span line;
     while (hm_lines_next(reader->lines, &line))
         HM_TRY(read_row(reader, hm_before(line, '#')));
     HM_TRY(reader->lines->status);
+    if (*label_column && reader->has_labels && !builder->labelling.apart)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s: LIBSVM's labels come before the columns; pass --label-column label for "
+                       "them, or --drop-columns to leave a column out",
+                       builder->name);
     hm_indices indices = HM_INDICES_NONE;
     HM_TRY(choose_indices(reader, &indices));
     for (size_t i = 0; i < reader->entries.count; i++)

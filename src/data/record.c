@@ -192,3 +192,21 @@ hm_cell_kind hm_parse_cell(const hm_lines *lines, hm_span cell, double *value)
         return HM_CELL_TRUTH;
     return hm_before(cell, '.').end < cell.end ? HM_CELL_POINT : HM_CELL_INTEGER;
 }
+
+hm_cell hm_parse_term(const hm_lines *lines, hm_span cell, bool decimal_commas)
+{
+    enum { EXACT_DIGITS = 15 };
+    double value = NAN;
+    cell = hm_unguard(cell);
+    const hm_cell_kind kind = hm_parse_cell(lines, cell, &value);
+    if (kind == HM_CELL_MISSING && !hm_spells(cell, "none"))
+        return hm_number_cell(NAN);
+    if (kind < HM_CELL_INTEGER || (kind >= HM_CELL_COMMA && !decimal_commas) || isinf(value))
+        return (hm_cell){cell, NAN};
+    /* A code such as 007, or one too long for a double, keeps its spelling. */
+    const size_t size = hm_span_size(cell);
+    uint64_t whole = 0;
+    if (hm_parse_count(cell, &whole) && (size > EXACT_DIGITS || (size > 1 && *cell.start == '0')))
+        return (hm_cell){cell, value};
+    return hm_number_cell(value);
+}

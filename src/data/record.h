@@ -3,6 +3,7 @@
 #define HM_DATA_RECORD_H
 
 #include "data/lines.h"
+#include "data/terms.h"
 
 /* Starts as all zero but for the separator. */
 typedef struct {
@@ -38,5 +39,8 @@ typedef enum {
 
 /* As hm_lines_parse_number, but with either decimal mark. */
 hm_cell_kind hm_parse_cell(const hm_lines *lines, hm_span cell, double *value);
+
+/* A cell as a category or a class. Words for true and false stay words, and so does "none". */
+hm_cell hm_parse_term(const hm_lines *lines, hm_span cell, bool decimal_commas);
 
 #endif

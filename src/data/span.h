@@ -41,6 +41,14 @@ static inline hm_span hm_trim(hm_span span)
     return span;
 }
 
+/* Without the apostrophe that keeps a spreadsheet from taking a name for a formula. */
+static inline hm_span hm_unguard(hm_span name)
+{
+    name.start +=
+        hm_span_size(name) > 1 && *name.start == '\'' && strchr("=+-@\t\r", name.start[1]);
+    return name;
+}
+
 /* All of `span` that comes before the first `stop`. */
 static inline hm_span hm_before(hm_span span, char stop)
 {

@@ -32,7 +32,7 @@ typedef struct {
     hm_preview preview;
     hm_record record;
     hm_survey *survey;
-    bool may_guess;
+    bool may_guess, may_split_digits;
     size_t model_columns;
     size_t count;
     outline outlines[SAMPLE];
@@ -41,7 +41,7 @@ typedef struct {
     size_t reach; /* the cells of a typical row, with the empty ones at its end */
     size_t rows;  /* that were tallied */
     bool first_column_repeats;
-    bool out_of_memory;
+    hm_status status;
 } surveyor;
 
 /* ---- Passes ---- */
@@ -51,21 +51,24 @@ static void start_pass(surveyor *job)
     hm_preview_copy(job->start, &job->preview);
 }
 
-/* A fault ends the pass; reading the table will meet it again, and report it. */
-static bool next_record(surveyor *job)
+bool hm_survey_next(hm_lines *lines, hm_record *record, hm_status *status)
 {
-    hm_lines *lines = &job->preview.lines;
     for (hm_span line; hm_lines_next(lines, &line);) {
         if (hm_is_comment(line))
             continue;
-        const hm_status status = hm_record_split(&job->record, lines, line);
-        job->out_of_memory |= status == HM_ERROR_MEMORY;
-        if (status != HM_OK || job->record.count > HM_MAX_COLUMNS)
+        const hm_status split = hm_record_split(record, lines, line);
+        *status = split == HM_ERROR_MEMORY ? split : *status;
+        if (split != HM_OK || record->count > HM_MAX_COLUMNS)
             return false;
-        if (job->record.filled)
+        if (record->filled)
             return true;
     }
     return false;
+}
+
+static bool next_record(surveyor *job)
+{
+    return hm_survey_next(&job->preview.lines, &job->record, &job->status);
 }
 
 static hm_cell_kind parse(const surveyor *job, size_t column, double *value)
@@ -382,7 +385,8 @@ static void describe_columns(surveyor *job, size_t first)
             ends[1] = i + 1;
         }
     }
-    if (ends[0] && ends[0] == ends[1] && holds_bare_digits(job, first, ends[0] - 1))
+    if (job->may_split_digits && ends[0] && ends[0] == ends[1] &&
+        holds_bare_digits(job, first, ends[0] - 1))
         survey->digit_column = ends[0];
     for (size_t i = 0; i < 2 && ends[0] != ends[1]; i++)
         if (looks_like_labels(job, ends[i] - 1))
@@ -416,9 +420,11 @@ hm_status hm_survey_table(const hm_preview *preview, const hm_builder *builder, 
     surveyor job = {.start = preview,
                     .survey = survey,
                     .model_columns = builder->model_columns,
-                    .may_guess = hm_columns_may_guess(builder)};
+                    .may_guess = hm_columns_may_guess(builder),
+                    .may_split_digits =
+                        builder->kind != HM_VISIBLE_GAUSSIAN && !builder->labelling.wanted_rows};
     hm_status status = run_passes(&job);
-    if (status == HM_OK && job.out_of_memory)
+    if (status == HM_OK && job.status != HM_OK)
         status = HM_FAIL(HM_ERROR_MEMORY, "out of memory for a row of text; free some memory");
     free(job.tallies);
     hm_record_release(&job.record);

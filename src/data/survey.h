@@ -22,4 +22,11 @@ typedef struct {
 /* Reads from a copy of `preview`. */
 hm_status hm_survey_table(const hm_preview *preview, const hm_builder *builder, hm_survey *survey);
 
+/* The same, for categorical units if that finds text. */
+hm_status hm_survey_words(const hm_preview *preview, const hm_builder *builder, hm_survey *survey);
+
+/* The next record that has a cell. A fault ends the pass; reading the table will meet it again, and
+ * report it. Only a lack of memory sets `*status`. */
+bool hm_survey_next(hm_lines *lines, hm_record *record, hm_status *status);
+
 #endif

@@ -38,9 +38,17 @@ static void set_width(text_reader *reader, size_t width)
     reader->first_count = reader->record.count;
 }
 
-static hm_column_kind kind_of(const hm_survey *survey, size_t column)
+static bool holds_text(const hm_survey *survey, size_t column)
 {
-    return column < survey->width ? survey->kinds[column] : HM_COLUMN_VALUES;
+    return column < survey->width && survey->kinds[column] == HM_COLUMN_TEXT;
+}
+
+static hm_column_kind kind_of(const text_reader *reader, size_t column)
+{
+    const hm_survey *survey = &reader->survey;
+    const bool wanted =
+        holds_text(survey, column) && reader->builder->kind == HM_VISIBLE_CATEGORICAL;
+    return column < survey->width && !wanted ? survey->kinds[column] : HM_COLUMN_VALUES;
 }
 
 /* pandas writes its index without a name, and calls it "Unnamed: 0" once it has read it back. */
@@ -70,7 +78,7 @@ static hm_status read_header(text_reader *reader)
         leading &= is_unnamed(name);
         HM_TRY(hm_columns_add(reader->builder, survey->numbered ? (hm_span){0} : name,
                               leading || (index_last && i == record->filled) ? HM_COLUMN_INDEX
-                                                                             : kind_of(survey, i)));
+                                                                             : kind_of(reader, i)));
     }
     return HM_OK;
 }
@@ -87,7 +95,7 @@ static hm_status describe_first_row(text_reader *reader)
         width = wanted;
     set_width(reader, width);
     for (size_t i = 0; i < width && !survey->digit_column; i++)
-        HM_TRY(hm_columns_add(reader->builder, (hm_span){0}, kind_of(survey, i)));
+        HM_TRY(hm_columns_add(reader->builder, (hm_span){0}, kind_of(reader, i)));
     return HM_OK;
 }
 
@@ -103,7 +111,7 @@ static hm_status choose_columns(text_reader *reader)
     }
     HM_TRY(hm_columns_choose(builder, 0, count));
     const size_t odd = survey->odd_column;
-    if (odd && odd <= count && !builder->model && !builder->columns.list[odd - 1].left_out)
+    if (odd && odd <= count && !builder->model_columns && !builder->columns.list[odd - 1].left_out)
         hm_note("%s: the values of %s are unlike the others; if they are labels or an index, pass "
                 "--label-column %zu or --drop-columns %zu",
                 builder->name, hm_columns_title(&builder->columns, odd - 1).text, odd, odd);
@@ -173,17 +181,53 @@ static hm_status read_cell(text_reader *reader, size_t column)
                : "makes a mix of decimal points and decimal commas");
 }
 
-static hm_status read_cells(text_reader *reader)
+static hm_status read_term(const text_reader *reader, size_t column)
+{
+    const bool decimal_commas = reader->survey.separator == ';';
+    return hm_columns_put_cell(
+        reader->builder, reader->rows, column,
+        hm_parse_term(reader->lines, reader->record.cells[column], decimal_commas));
+}
+
+static hm_status read_numbers(text_reader *reader)
 {
     const hm_column *columns = reader->builder->columns.list;
     for (size_t column = 0; column < reader->width; column++) {
         const hm_span cell = reader->record.cells[column];
-        if (hm_span_size(cell) == 1 && hm_is_digit(*cell.start))
+        if (columns[column].left_out)
+            reader->values[column] = NAN;
+        else if (hm_span_size(cell) == 1 && hm_is_digit(*cell.start))
             reader->values[column] = *cell.start - '0';
-        else if (!columns[column].left_out)
+        else
             HM_TRY(read_cell(reader, column));
     }
-    return hm_columns_put_values(reader->builder, reader->rows++, 0, reader->values, reader->width);
+    return hm_columns_put_values(reader->builder, reader->rows, 0, reader->values, reader->width);
+}
+
+/* True and false serve for 1 and 0. */
+static hm_status read_one_hot_cell(const text_reader *reader, size_t column)
+{
+    double value = 0;
+    const bool is_word =
+        hm_parse_cell(reader->lines, reader->record.cells[column], &value) == HM_CELL_WORD;
+    return hm_columns_put(reader->builder, reader->rows, column, is_word ? INFINITY : value);
+}
+
+static hm_status read_cells(text_reader *reader)
+{
+    const hm_builder *builder = reader->builder;
+    const hm_labelling *labelling = &builder->labelling;
+    const bool categorical = builder->kind == HM_VISIBLE_CATEGORICAL;
+    if (!categorical)
+        HM_TRY(read_numbers(reader));
+    const size_t end = categorical ? reader->width : labelling->first + labelling->width;
+    for (size_t column = categorical ? 0 : labelling->first; column < end; column++)
+        if (hm_columns_takes_words(builder, column))
+            HM_TRY(read_term(reader, column));
+        else if (builder->columns.list[column].is_label)
+            HM_TRY(read_one_hot_cell(reader, column));
+    reader->rows++;
+    return HM_OK;
 }
 
 static hm_status refuse_width(const text_reader *reader)
@@ -207,8 +251,8 @@ static bool is_commented_out(const text_reader *reader, hm_span line)
     const hm_span first = reader->record.cells[0];
     if (!fits(&reader->record, reader->width ? reader->width : reader->survey.width))
         return true;
-    return kind_of(&reader->survey, 0) != HM_COLUMN_TEXT && !hm_spells(first, "#n/a") &&
-           first.end[-1] != '!' && first.end[-1] != '?';
+    return !holds_text(&reader->survey, 0) && !hm_spells(first, "#n/a") && first.end[-1] != '!' &&
+           first.end[-1] != '?';
 }
 
 static hm_status read_row(text_reader *reader)
@@ -232,6 +276,9 @@ static hm_status read_hollow_line(text_reader *reader)
 {
     const hm_builder *builder = reader->builder;
     const size_t width = reader->width ? reader->width : builder->model_columns;
+    if (builder->labelling.wanted_rows && reader->survey.width == 1 && reader->record.count == 1 &&
+        reader->record.line > reader->survey.header_line)
+        return read_row(reader); /* pandas writes a missing label as "" */
     if (!builder->keeps_missing || !builder->model || width < 2 || reader->record.count < width ||
         reader->record.line < reader->survey.header_line) {
         remember_first(&reader->hollow_line, reader->record.line);
@@ -274,7 +321,8 @@ static hm_status read_line(text_reader *reader, hm_span line)
 static void note_omissions(const text_reader *reader)
 {
     const char *name = reader->builder->name;
-    if (reader->survey.odd_first_row && !reader->survey.digit_column)
+    if (reader->survey.odd_first_row && !reader->survey.digit_column &&
+        !reader->builder->labelling.wanted_rows)
         hm_note("%s: line %" PRIu64 " has values above 1, unlike the next; if it is a header, "
                 "remove it, or begin its names with a letter",
                 name, reader->survey.first_line);
@@ -292,6 +340,19 @@ static void note_omissions(const text_reader *reader)
                 reader->comment_line);
 }
 
+static hm_status survey_table(const hm_preview *preview, const hm_builder *builder,
+                              hm_survey *survey)
+{
+    HM_TRY(hm_survey_table(preview, builder, survey));
+    bool has_text = false;
+    for (size_t column = 0; column < survey->width; column++)
+        has_text |= holds_text(survey, column);
+    if (builder->kind != HM_VISIBLE_CATEGORICAL || !has_text)
+        return HM_OK;
+    free(survey->kinds);
+    return hm_survey_words(preview, builder, survey);
+}
+
 static hm_status read_table(text_reader *reader)
 {
     hm_span line;
@@ -303,7 +364,7 @@ static hm_status read_table(text_reader *reader)
     HM_TRY(reader->lines->status);
     hm_preview preview;
     HM_TRY(hm_lines_preview(reader->lines, &preview));
-    HM_TRY(hm_survey_table(&preview, reader->builder, &reader->survey));
+    HM_TRY(survey_table(&preview, reader->builder, &reader->survey));
     reader->record.separator = reader->survey.separator;
     while (hm_lines_next(reader->lines, &line))
         HM_TRY(read_line(reader, line));

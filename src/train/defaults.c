@@ -33,6 +33,7 @@ hm_options hm_plan_training(const hm_data *data, const hm_options *given)
     options.threshold = data->threshold;
     /* These describe one file. What a model keeps of them is in its schema. */
     options.format = HM_FORMAT_UNKNOWN;
+    options.missing = HM_MISSING_UNSET;
     options.label_column[0] = options.drop_columns[0] = '\0';
     if (options.method != HM_METHOD_CD && !options.chains)
         options.chains = options.batch;

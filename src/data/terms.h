@@ -1,0 +1,49 @@
+/* The different values of some columns, each under one name: the categories, or the classes. */
+#ifndef HM_DATA_TERMS_H
+#define HM_DATA_TERMS_H
+
+#include "data/span.h"
+#include "harmonium.h"
+
+typedef struct {
+    char *name;    /* UTF-8 */
+    double number; /* NAN for a word */
+    uint32_t column;
+} hm_term;
+
+/* Starts as all zero. A term's code is 1 more than its place in the list, so 0 is none. */
+typedef struct {
+    hm_term *list;
+    size_t count, capacity;
+    uint32_t *slots; /* a hash table of codes */
+    size_t slot_count;
+} hm_terms;
+
+/* What a cell holds. Without a word it is the number, which is NAN if the cell is missing. */
+typedef struct {
+    hm_span word;
+    double number; /* beside a word, its place in numeric order, or NAN */
+} hm_cell;
+
+static inline hm_cell hm_number_cell(double number)
+{
+    return (hm_cell){.number = number};
+}
+
+bool hm_cell_is_missing(hm_cell cell);
+
+/* Finds or adds the term of a cell that is not missing. Equal numbers are one term. */
+hm_status hm_terms_add(hm_terms *terms, uint32_t column, hm_cell cell, uint32_t *code);
+uint32_t hm_terms_find(const hm_terms *terms, uint32_t column, hm_span name);
+
+/* Orders some codes by column; within one by number if it has no words, and else by bytes. */
+void hm_terms_sort(const hm_terms *terms, uint32_t *codes, size_t count);
+
+void hm_terms_release(hm_terms *terms);
+
+static inline const hm_term *hm_term_of(const hm_terms *terms, uint32_t code)
+{
+    return &terms->list[code - 1];
+}
+
+#endif
