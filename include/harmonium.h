@@ -54,7 +54,9 @@ typedef struct hm_options hm_options;
 
 HM_API hm_status hm_options_create(hm_options **options);
 /* A switch takes "true" or "false", and NULL restores any option's default. A value that is out of
- * range, or clashes with one set before, changes nothing. Numbers ignore the locale. */
+ * range, or clashes with one set before, changes nothing. Numbers ignore the locale.
+ * A training option may list a value for each layer of a stack, as "500,500,2000" does for
+ * "hidden". In a list, "-" leaves the option out for that layer. */
 HM_API hm_status hm_options_set(hm_options *options, const char *name, const char *value);
 /* Writes the value as hm_options_set reads it, or "" if the option is not in effect. */
 HM_API hm_status hm_options_get(const hm_options *options, const char *name, char *value,
@@ -200,6 +202,8 @@ HM_API hm_model_type hm_model_type_of(const hm_model *model);
 /* A classifier's classes in turn, from index 0; NULL after the last. The model owns the names. */
 HM_API const char *hm_model_class_name(const hm_model *model, size_t index);
 HM_API size_t hm_model_layers(const hm_model *model);
+/* A stack's top, a classifier's last hidden layer, or an autoencoder's code. */
+HM_API size_t hm_model_feature_layer(const hm_model *model);
 /* Layers count from 0. One that does not exist has 0 units. */
 HM_API size_t hm_model_visible(const hm_model *model, size_t layer);
 HM_API size_t hm_model_hidden(const hm_model *model, size_t layer);
@@ -245,12 +249,22 @@ typedef struct hm_trainer hm_trainer;
 /* Opens a device and prepares a new model on it. `data` must outlive the trainer. */
 HM_API hm_status hm_trainer_create(const hm_data *data, const hm_options *options,
                                    hm_trainer **trainer);
+/* The same, for further layers on top of a copy of `base`, if that is not NULL. `data` is for the
+ * base's first layer, and `options` are for the new layers. */
+HM_API hm_status hm_trainer_create_on(const hm_model *base, const hm_data *data,
+                                      const hm_options *options, hm_trainer **trainer);
 /* Makes at most `limit` further updates. It returns after about a tenth of a second, or after one
- * update if that takes longer, so call it until done equals total. How the updates are split
- * among calls does not change the result. */
+ * update if that takes longer, and at the end of a layer, so call it until done equals total. How
+ * the updates are split among calls does not change the result. */
 HM_API hm_status hm_trainer_advance(hm_trainer *trainer, uint64_t limit);
 HM_API uint64_t hm_trainer_updates_done(const hm_trainer *trainer);
 HM_API uint64_t hm_trainer_updates_total(const hm_trainer *trainer);
+/* Which layer of a stack is in training, and its own updates; either pointer may be NULL. The
+ * epoch, the free energy, the pseudo-likelihood and the diagnosis below are this layer's. */
+HM_API size_t hm_trainer_layer(const hm_trainer *trainer, uint64_t *done, uint64_t *total);
+/* At the end of a layer but the last, begins the next, as hm_trainer_advance would. It learns on
+ * top of `kept`, such as the best model so far, or of the current one if that is NULL. */
+HM_API hm_status hm_trainer_next_layer(hm_trainer *trainer, const hm_model *kept);
 HM_API uint64_t hm_trainer_updates_per_epoch(const hm_trainer *trainer);
 /* The mean free energy, under the model so far, of at most `limit` evenly spaced rows. */
 HM_API hm_status hm_trainer_free_energy(hm_trainer *trainer, const hm_data *data, size_t limit,
@@ -285,16 +299,22 @@ HM_API void hm_trainer_free(hm_trainer *trainer);
 
 /* ---- Using a model ---- */
 
-/* A model loaded onto a device. */
+/* A model loaded onto a device. Of a stack, scoring and filling use the first layer alone, as
+ * hm_evaluate does. These and sampling refuse a fine-tuned network. */
 typedef struct hm_engine hm_engine;
 
 /* `rows`, about how many rows will pass through it, guides the choice of device. A Gibbs step of
  * one chain is two. */
 HM_API hm_status hm_engine_create(const hm_model *model, const hm_options *options, size_t rows,
                                   hm_engine **engine);
-/* Writes the hidden probabilities of `count` rows from row `first` on, as [count][hidden]. */
-HM_API hm_status hm_engine_transform(hm_engine *engine, const hm_data *data, size_t first,
-                                     size_t count, float *probabilities);
+/* Writes a layer's outputs for `count` rows from row `first` on, as [count][hidden]: probabilities,
+ * or an autoencoder's code. The layer is at most hm_model_feature_layer. */
+HM_API hm_status hm_engine_transform(hm_engine *engine, size_t layer, const hm_data *data,
+                                     size_t first, size_t count, float *features);
+/* The way back, down a stack or on through an autoencoder, for `count` rows of `codes` from row
+ * `first` on. It writes [count][visible] probabilities, or Gaussian means in the user's units. */
+HM_API hm_status hm_engine_decode(hm_engine *engine, size_t layer, const float *codes, size_t first,
+                                  size_t count, float *values);
 /* Writes the rows' free energies. log p(row) = -(free energy) - log Z. */
 HM_API hm_status hm_engine_score(hm_engine *engine, const hm_data *data, size_t first, size_t count,
                                  double *free_energies);

@@ -3,6 +3,7 @@
 #include "base/options.h"
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/spelling.h"
 
 #include <errno.h>
@@ -27,7 +28,7 @@ typedef struct {
 #define FIELD(field_type, field) .type = (field_type), .offset = offsetof(hm_options, field)
 
 static const option table[] = {
-    {{"hidden", "N", "256", "hidden units", HM_OPTIONS_TRAINING},
+    {{"hidden", "N[,N...]", "256", "hidden units, for each layer of a stack", HM_OPTIONS_TRAINING},
      FIELD(COUNT, hidden),
      .least = 1,
      .most = HM_MAX_UNITS},
@@ -144,7 +145,7 @@ static const option table[] = {
 
 enum { OPTION_COUNT = sizeof table / sizeof *table };
 
-_Static_assert(OPTION_COUNT <= 64, "hm_options.given has a bit for each option");
+_Static_assert((int)OPTION_COUNT <= HM_MAX_OPTIONS, "hm_options.given has a bit for each option");
 _Static_assert(sizeof(hm_method) == sizeof(unsigned), "a word's index is stored as unsigned");
 
 /* ---- Text to values ---- */
@@ -341,7 +342,7 @@ static const char *overruled(const option *row, const hm_options *options)
     return NULL;
 }
 
-static hm_status check_clashes(const hm_options *options)
+hm_status hm_check_clashes(const hm_options *options)
 {
     for (size_t i = 0; i < OPTION_COUNT; i++) {
         const char *reason = overruled(&table[i], options);
@@ -386,15 +387,30 @@ hm_status hm_options_create(hm_options **options)
     return HM_OK;
 }
 
+bool hm_is_given(const hm_options *options, const char *name)
+{
+    size_t index = 0;
+    return find(name, &index) == HM_OK && options->given >> index & 1;
+}
+
+hm_status hm_assign_option(hm_options *options, size_t index, const char *value)
+{
+    HM_TRY(parse(&table[index], value ? value : table[index].info.default_value, options));
+    const uint64_t bit = UINT64_C(1) << index;
+    options->given = value ? options->given | bit : options->given & ~bit;
+    memset(options->lists[index], 0, sizeof options->lists[index]);
+    return HM_OK;
+}
+
 hm_status hm_options_set(hm_options *options, const char *name, const char *value)
 {
     size_t index = 0;
     HM_TRY(find(name, &index));
     hm_options changed = *options;
-    HM_TRY(parse(&table[index], value ? value : table[index].info.default_value, &changed));
-    const uint64_t bit = UINT64_C(1) << index;
-    changed.given = value ? changed.given | bit : changed.given & ~bit;
-    HM_TRY(check_clashes(&changed));
+    const bool list = value && table[index].info.group == HM_OPTIONS_TRAINING && strchr(value, ',');
+    HM_TRY(list ? hm_assign_list(&changed, index, value)
+                : hm_assign_option(&changed, index, value));
+    HM_TRY(hm_check_layer_clashes(&changed));
     *options = changed;
     return HM_OK;
 }
@@ -405,7 +421,9 @@ hm_status hm_options_get(const hm_options *options, const char *name, char *valu
     HM_TRY(find(name, &index));
     char text[HM_OPTION_TEXT_SIZE] = "";
     const bool unknown = options->untrained && table[index].info.group == HM_OPTIONS_TRAINING;
-    if (!unknown && !overruled(&table[index], options))
+    if (!unknown && *options->lists[index])
+        memcpy(text, options->lists[index], HM_LIST_SIZE);
+    else if (!unknown && !overruled(&table[index], options))
         format(&table[index], options, text);
     const size_t needed = strlen(text) + 1;
     if (size < needed)

@@ -9,9 +9,13 @@ enum {
     HM_MAX_CHAINS = 1 << 20, /* and rows in a batch: their statistics fit 32 bits */
     HM_MAX_ROWS = INT32_MAX,
     HM_MAX_THREADS = 1024,
+    HM_MAX_LAYERS = 16, /* of a stack */
 };
 
 enum { HM_OPTION_TEXT_SIZE = 1024 }; /* holds any value that hm_options_get writes */
+
+/* An option has a bit in a word, and any number with its comma fits HM_LISTED_SIZE. */
+enum { HM_MAX_OPTIONS = 64, HM_LISTED_SIZE = 25, HM_LIST_SIZE = HM_MAX_LAYERS * HM_LISTED_SIZE };
 
 /* Each of these lists its values in the order of the option's hint. */
 typedef enum { HM_METHOD_CD, HM_METHOD_PCD, HM_METHOD_PT } hm_method;
@@ -82,10 +86,13 @@ struct hm_options {
     hm_kernel kernel;
     uint32_t threads; /* 0: one for each core */
 
-    uint64_t given; /* bit i: hm_options_set has set hm_option_at(i) */
+    uint64_t given;                           /* bit i: hm_options_set has set hm_option_at(i) */
+    char lists[HM_MAX_OPTIONS][HM_LIST_SIZE]; /* likewise by index, or empty: see lists.h */
 };
 
 /* Every option at its default. */
 hm_options hm_default_options(void);
+/* Whether hm_options_set has set it. */
+bool hm_is_given(const hm_options *options, const char *name);
 
 #endif

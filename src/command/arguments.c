@@ -8,6 +8,8 @@
 
 const hm_option_info flag_table[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"output", "FILE", .help = "where the result goes; - for standard output"},
+    [FLAG_ON] = {"on", "MODEL", .help = "add the layers on top of this model's"},
+    [FLAG_LAYER] = {"layer", "N", .help = "a hidden layer, from 1; if not given, the top one"},
     [FLAG_VALID] = {"valid", "DATA", .help = "held-out rows, to watch for overfitting"},
     [FLAG_KEEP_BEST] = {"keep-best", .help = "save the model that did best on those, not the last"},
     [FLAG_LOG] = {"log", "FILE", .help = "write the learning curves, as .csv or .jsonl"},

@@ -7,6 +7,8 @@
 /* Options of the command itself; all others come from the library's table. */
 typedef enum {
     FLAG_OUTPUT,
+    FLAG_ON,
+    FLAG_LAYER,
     FLAG_VALID,
     FLAG_CHECKPOINT,
     FLAG_CHECKPOINT_EVERY,
@@ -56,7 +58,7 @@ typedef struct {
 
 extern const verb train_verb, transform_verb, verify_verb, devices_verb, info_verb, bench_verb;
 extern const verb eval_verb, score_verb, sample_verb, fill_verb;
-extern const verb plot_verb, import_verb;
+extern const verb plot_verb, import_verb, decode_verb;
 
 static inline bool takes_flag(const verb *action, flag which)
 {
@@ -74,7 +76,7 @@ void print_overview(const verb *const *verbs);
 void print_help(const verb *action);
 
 /* Room for an option's value, as hm_options_get writes it. */
-enum { VALUE_SIZE = 64 };
+enum { VALUE_SIZE = 512 };
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \

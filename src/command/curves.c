@@ -62,11 +62,23 @@ static uint64_t divide_up(uint64_t a, uint64_t b)
     return (a + b - 1) / b;
 }
 
-uint64_t report_interval(const curves *watch)
+uint64_t updates_to_report(const curves *watch)
 {
-    const uint64_t total = hm_trainer_updates_total(watch->trainer);
+    uint64_t done = 0;
+    uint64_t total = 0;
+    hm_trainer_layer(watch->trainer, &done, &total);
     const uint64_t epoch = hm_trainer_updates_per_epoch(watch->trainer);
-    return watch->reports ? epoch * divide_up(divide_up(total, epoch), MAX_REPORTS) : total;
+    const uint64_t interval =
+        watch->reports ? epoch * divide_up(divide_up(total, epoch), MAX_REPORTS) : total;
+    const uint64_t to_next = interval - done % interval;
+    return to_next < total - done ? to_next : total - done;
+}
+
+bool trains_stack(const hm_trainer *trainer)
+{
+    char hidden[VALUE_SIZE] = "";
+    hm_options_get(hm_trainer_options(trainer), "hidden", hidden, sizeof hidden);
+    return strchr(hidden, ',');
 }
 
 /* ---- The log ---- */
@@ -143,13 +155,16 @@ static bool add_figure(json_t *row, const char *key, double value)
  */
 static hm_status add_report(const curves *watch, figures train, figures valid)
 {
-    const uint64_t updates = hm_trainer_updates_done(watch->trainer);
+    uint64_t updates = 0;
+    const size_t layer = hm_trainer_layer(watch->trainer, &updates, NULL) + 1;
+    const bool stack = trains_stack(watch->trainer);
     const uint64_t epoch = hm_trainer_updates_per_epoch(watch->trainer);
     const double epochs = (double)updates / (double)epoch;
     const double gap = valid.free_energy - train.free_energy;
     const bool likelihoods = wants_likelihoods(watch->call);
 
-    json_t *row = json_pack("{sI sf}", "updates", (json_int_t)updates, "epochs", epochs);
+    json_t *row = json_pack("{so* sI sf}", "layer", stack ? json_integer((json_int_t)layer) : NULL,
+                            "updates", (json_int_t)updates, "epochs", epochs);
     bool whole = add_figure(row, "train_free_energy", train.free_energy);
     if (watch->valid) {
         whole &= add_figure(row, "valid_free_energy", valid.free_energy);
@@ -167,7 +182,10 @@ static hm_status add_report(const curves *watch, figures train, figures valid)
     char more[64] = "";
     if (likelihoods)
         snprintf(more, sizeof more, "; valid pseudo-likelihood %.3f", valid.pseudo_likelihood);
-    print_result("epoch %-6.*f free energy: train %.3f, valid %.3f, gap %.3f%s",
+    char place[32] = "";
+    if (stack)
+        snprintf(place, sizeof place, "layer %zu  ", layer);
+    print_result("%sepoch %-6.*f free energy: train %.3f, valid %.3f, gap %.3f%s", place,
                  updates % epoch ? 2 : 0, epochs, train.free_energy, valid.free_energy, gap, more);
     return HM_OK;
 }
@@ -178,7 +196,7 @@ static hm_status keep_if_best(curves *watch, double score)
         return HM_OK;
     hm_model_free(watch->best);
     watch->best_score = score;
-    watch->best_updates = hm_trainer_updates_done(watch->trainer);
+    hm_trainer_layer(watch->trainer, &watch->best_updates, NULL);
     return hm_trainer_model(watch->trainer, &watch->best);
 }
 

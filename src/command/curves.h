@@ -10,10 +10,10 @@ typedef struct {
     const invocation *call;
     hm_trainer *trainer;
     const hm_data *data;
-    hm_data *valid;  /* NULL without --valid */
-    json_t *reports; /* NULL if nothing is measured */
-    hm_model *best;  /* NULL without --keep-best */
-    uint64_t best_updates;
+    hm_data *valid;        /* NULL without --valid */
+    json_t *reports;       /* NULL if nothing is measured */
+    hm_model *best;        /* NULL without --keep-best */
+    uint64_t best_updates; /* of the layer in training */
     double best_score;
 } curves;
 
@@ -25,8 +25,11 @@ hm_status start_curves(const invocation *call, hm_trainer *trainer, const hm_dat
                        curves *watch);
 void release_curves(curves *watch);
 
-/* Updates between two reports. The end of the run has one too. */
-uint64_t report_interval(const curves *watch);
+/* Whether the finished model will have several layers. */
+bool trains_stack(const hm_trainer *trainer);
+
+/* How many updates may pass before one is due. The end of each layer has one. */
+uint64_t updates_to_report(const curves *watch);
 /* Measures the model so far, prints a line, rewrites the log, and keeps the model if it is best. */
 hm_status report(curves *watch);
 /* Only rewrites the log, from at least one report. */

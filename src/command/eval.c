@@ -1,16 +1,17 @@
 /* harmonium eval */
-#include "command.h"
 #include "console.h"
+#include "layers.h"
 
-static hm_status print_object(const hm_evaluation *e, size_t rows, double seconds)
+static hm_status print_object(const hm_evaluation *e, size_t layers, size_t rows, double seconds)
 {
-    return print_json(json_pack(
-        "{sf sf sf ss sf sf sf sb sf sf sI ss ss sf}", "log_likelihood", e->log_likelihood, "log_z",
-        e->log_z, "log_z_error", e->log_z_error, "method", e->exact ? "exact" : "ais",
-        "reverse_log_likelihood", e->reverse_log_likelihood, "reverse_log_z", e->reverse_log_z,
-        "reverse_log_z_error", e->reverse_log_z_error, "agree", e->agree, "pseudo_likelihood",
-        e->pseudo_likelihood, "free_energy", e->free_energy, "rows", (json_int_t)rows, "device",
-        e->device, "kernel", e->kernel, "seconds", seconds));
+    return print_json(
+        json_pack("{sf sf sf ss sf sf sf sb sf sf si sI sI ss ss sf}", "log_likelihood",
+                  e->log_likelihood, "log_z", e->log_z, "log_z_error", e->log_z_error, "method",
+                  e->exact ? "exact" : "ais", "reverse_log_likelihood", e->reverse_log_likelihood,
+                  "reverse_log_z", e->reverse_log_z, "reverse_log_z_error", e->reverse_log_z_error,
+                  "agree", e->agree, "pseudo_likelihood", e->pseudo_likelihood, "free_energy",
+                  e->free_energy, "layer", 1, "layers", (json_int_t)layers, "rows",
+                  (json_int_t)rows, "device", e->device, "kernel", e->kernel, "seconds", seconds));
 }
 
 static void print_figure(const char *name, double value, double error, const char *how)
@@ -21,8 +22,10 @@ static void print_figure(const char *name, double value, double error, const cha
         print_result("%-18s %10.3f%s%s", name, value, *how ? "  " : "", how);
 }
 
-static void print_table(const hm_evaluation *e)
+static void print_table(const hm_evaluation *e, size_t layers)
 {
+    if (layers > 1)
+        print_result("The first of %zu layers, as an RBM of its own:", layers);
     const char *how = e->exact ? "exact" : "by AIS";
     print_figure("log-likelihood", e->log_likelihood, e->log_z_error, how);
     if (!e->exact)
@@ -60,9 +63,9 @@ static hm_status evaluate(const invocation *call, const hm_model *model, const h
             "mixes slowly, so either may be off; raise --ais-steps until they meet",
             e->log_z, e->reverse_log_z);
     if (call->flags[FLAG_JSON])
-        status = print_object(e, rows, seconds);
+        status = print_object(e, hm_model_layers(model), rows, seconds);
     else
-        print_table(e);
+        print_table(e, hm_model_layers(model));
     hm_evaluation_free(e);
     return status;
 }
@@ -72,6 +75,8 @@ static hm_status run(const invocation *call)
     hm_model *model = NULL;
     hm_data *data = NULL;
     hm_status status = hm_model_load(call->operands[0], &model);
+    if (status == HM_OK)
+        status = need_rbms(call, model);
     if (status == HM_OK)
         status = hm_data_read(call->operands[1], call->options, model, &data);
     if (status == HM_OK)
@@ -88,7 +93,8 @@ const verb eval_verb = {
     .description =
         "Prints the mean log-likelihood of the rows of DATA, in nats; higher is better.\n"
         "It is exact if a layer has at most 25 units. Otherwise annealed importance\n"
-        "sampling (AIS) estimates it, and reverse AIS checks it from the other side.\n",
+        "sampling (AIS) estimates it, and reverse AIS checks it from the other side.\n"
+        "Of a stack, it measures the first layer alone.\n",
     .examples = "  harmonium eval model.safetensors test.csv\n"
                 "  harmonium eval model.safetensors test.csv --ais-steps 200000 --json\n",
     .least_operands = 2,

@@ -71,8 +71,10 @@ bool same_place(const char *a, const char *b)
 
 static hm_status check_path(const invocation *call, const char *option, const char *path)
 {
-    for (size_t i = 0; i <= call->operand_count; i++) {
-        const char *input = i < call->operand_count ? call->operands[i] : call->flags[FLAG_VALID];
+    static const flag INPUTS[] = {FLAG_VALID, FLAG_ON};
+    const size_t operands = call->operand_count;
+    for (size_t i = 0; i < operands + sizeof INPUTS / sizeof *INPUTS; i++) {
+        const char *input = i < operands ? call->operands[i] : call->flags[INPUTS[i - operands]];
         if (overwrites(path, input))
             return FAIL(HM_ERROR_USAGE,
                         "the output %s would overwrite the input %s; give %s another name", path,

@@ -13,6 +13,7 @@ static hm_status fill(row_job *job)
 {
     const invocation *call = job->call;
     TRY(begin_rows(job));
+    TRY(use_first_layer(call, job->model));
     TRY(hm_data_read_incomplete(call->operands[1], call->options, job->model, &job->data,
                                 &job->missing));
     job->rows = hm_data_rows(job->data);

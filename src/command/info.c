@@ -80,7 +80,7 @@ static hm_status describe_model(const hm_model *model, json_t *names, bool as_js
     }
     print_result("%-11s%s", "kind", "model");
     for (size_t i = 0; i < hm_model_layers(model); i++)
-        print_result("layer %-5zu%zu visible x %zu hidden", i, hm_model_visible(model, i),
+        print_result("layer %-5zu%zu visible x %zu hidden", i + 1, hm_model_visible(model, i),
                      hm_model_hidden(model, i));
     for (void *key = json_object_iter(options); key; key = json_object_iter_next(options, key))
         print_result("%-11s%s", json_object_iter_key(key),

@@ -1,12 +1,13 @@
 /* harmonium plot */
-#include "command.h"
 #include "console.h"
 #include "files.h"
+#include "layers.h"
 #include "picture.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The weight that is drawn white. All filters share it, so that an idle unit looks flat, and a few
  * huge weights are clipped so that they do not make all the others grey. */
@@ -22,29 +23,55 @@ static double white_weight(const float *weights, size_t count)
     return fmin(largest, DEVIATIONS * sqrt(squares / (double)count));
 }
 
+/* The weights of the layers up to `layer`, multiplied: each unit's filter is the sum of those below
+ * it, by its own weights. Returns [hidden][pixels] for free(), or NULL. */
+static float *make_filters(const hm_model *model, size_t layer)
+{
+    const size_t pixels = hm_model_visible(model, 0);
+    const size_t first_size = hm_model_hidden(model, 0) * pixels * sizeof(float);
+    float *filters = malloc(first_size);
+    if (filters)
+        memcpy(filters, hm_model_weights(model, 0), first_size);
+    for (size_t i = 1; filters && i <= layer; i++) {
+        const float *weights = hm_model_weights(model, i);
+        const size_t inputs = hm_model_visible(model, i);
+        float *below = filters;
+        filters = calloc(hm_model_hidden(model, i) * pixels, sizeof *filters);
+        for (size_t at = 0; filters && at < hm_model_hidden(model, i) * inputs; at++)
+            for (size_t pixel = 0; pixel < pixels; pixel++)
+                filters[at / inputs * pixels + pixel] +=
+                    weights[at] * below[at % inputs * pixels + pixel];
+        free(below);
+    }
+    return filters;
+}
+
 static hm_status plot(const invocation *call, const hm_model *model)
 {
     const char *path = output_path(call);
-    const size_t filters = hm_model_hidden(model, 0);
+    size_t layer = 0;
+    TRY(choose_layer(call, model, &layer));
+    const size_t filters = hm_model_hidden(model, layer);
     const size_t count = filters * hm_model_visible(model, 0);
     image_shape shape;
     TRY(choose_image_shape(call, hm_model_visible(model, 0), &shape));
 
-    const float *weights = hm_model_weights(model, 0);
-    const double white = white_weight(weights, count);
-    float *greys = calloc(count, sizeof *greys);
+    float *greys = make_filters(model, layer);
     if (!greys)
         return OUT_OF_MEMORY();
+    const double white = white_weight(greys, count);
     for (size_t i = 0; i < count; i++)
-        greys[i] = (float)(.5 + .5 * weights[i] / fmax(white, FLT_MIN));
+        greys[i] = (float)(.5 + .5 * greys[i] / fmax(white, FLT_MIN));
     const hm_status status = write_picture(path, greys, filters, shape);
     free(greys);
     TRY(status);
 
-    note("Wrote %zu filters to %s: black is %.3g, white is %.3g", filters, path, -white, white);
+    note("Wrote %zu filters of layer %zu to %s: black is %.3g, white is %.3g", filters, layer + 1,
+         path, -white, white);
     if (!call->flags[FLAG_JSON])
         return HM_OK;
-    return print_json(json_pack("{sI sf}", "filters", (json_int_t)filters, "white", white));
+    return print_json(json_pack("{sI sI sf}", "filters", (json_int_t)filters, "layer",
+                                (json_int_t)layer + 1, "white", white));
 }
 
 static hm_status run(const invocation *call)
@@ -65,11 +92,12 @@ const verb plot_verb = {
     .usage = "MODEL -o OUT.png [OPTIONS]",
     .summary = "draw each hidden unit's weights",
     .description = "Draws the filters, the weights of each hidden unit, as a grid of images.\n"
-                   "Grey is 0, and all filters share one scale.\n",
+                   "Grey is 0, and all filters share one scale. An upper layer's filters are\n"
+                   "the sums of those below, by its weights.\n",
     .examples = "  harmonium plot model.safetensors -o filters.png\n"
                 "  harmonium plot faces.safetensors --shape 28x20 -o filters.png\n",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = {[FLAG_OUTPUT] = true, [FLAG_SHAPE] = true},
+    .flags = {[FLAG_OUTPUT] = true, [FLAG_LAYER] = true, [FLAG_SHAPE] = true},
     .run = run,
 };

@@ -10,6 +10,7 @@ hm_status run_row_job(const invocation *call, hm_status (*work)(row_job *job))
     row_job job = {.call = call};
     const hm_status status = work(&job);
     hm_engine_free(job.engine);
+    hm_values_free(job.codes);
     hm_data_free(job.missing);
     hm_data_free(job.data);
     hm_model_free(job.model);
@@ -119,8 +120,9 @@ hm_status report_rows(const row_job *job, const char *what, double seconds)
          output_path(job->call), seconds);
     if (!job->call->flags[FLAG_JSON])
         return HM_OK;
-    return print_json(json_pack("{ss ss sI sI sf}", "device", hm_engine_device(job->engine),
+    return print_json(json_pack("{ss ss sI sI sI sI sf}", "device", hm_engine_device(job->engine),
                                 "kernel", hm_engine_kernel(job->engine), "rows",
-                                (json_int_t)job->rows, "columns", (json_int_t)job->columns,
-                                "seconds", seconds));
+                                (json_int_t)job->rows, "columns", (json_int_t)job->columns, "layer",
+                                (json_int_t)job->layer + 1, "layers",
+                                (json_int_t)hm_model_layers(job->model), "seconds", seconds));
 }

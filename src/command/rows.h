@@ -1,8 +1,9 @@
-/* What the verbs share that run a model to write a matrix: transform, score, sample and fill. */
+/* What the verbs share that run a model to write a matrix: transform, decode, score, sample and
+ * fill. */
 #ifndef HM_COMMAND_ROWS_H
 #define HM_COMMAND_ROWS_H
 
-#include "command.h"
+#include "layers.h"
 #include "matrix.h"
 
 /* A block of rows is bounded in memory, and in work so that progress and Ctrl-C stay prompt. */
@@ -18,7 +19,9 @@ struct row_job {
     matrix_format format;
     hm_model *model;
     hm_data *data, *missing;
+    float *codes; /* in place of data */
     hm_engine *engine;
+    size_t layer;         /* that the verb works with */
     size_t rows, columns; /* of the output */
     bool visible;         /* the columns are the visible units, and take their names */
 };

@@ -55,6 +55,8 @@ static hm_status sample(row_job *job)
         return FAIL(HM_ERROR_USAGE, "--shape is for pictures; drop it, or end %s in .png", path);
     TRY(check_output(call));
     TRY(hm_model_load(call->operands[0], &job->model));
+    TRY(need_rbms(call, job->model));
+    job->layer = hm_model_feature_layer(job->model);
     job->columns = hm_model_visible(job->model, 0);
     job->visible = true;
     image_shape shape = {0};

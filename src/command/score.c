@@ -13,6 +13,7 @@ static hm_status free_energies(const row_job *job, size_t first, size_t count, f
 static hm_status score(row_job *job)
 {
     TRY(begin_rows(job));
+    TRY(use_first_layer(job->call, job->model));
     TRY(read_rows(job));
     job->columns = 1;
     TRY(open_engine(job, 1, "Scoring"));
@@ -31,6 +32,7 @@ const verb score_verb = {
     .description =
         "Writes the free energy of each row of DATA, in nats. The higher it is, the less\n"
         "the model expects the row: log p(row) = -(free energy) - log Z.\n"
+        "Of a stack, it uses the first layer alone.\n"
         "OUT ends in .npy or .csv; standard output gets CSV.\n",
     .examples = "  harmonium score model.safetensors rows.csv -o energies.npy\n"
                 "  harmonium score model.safetensors rows.csv -o energies.csv --device cpu\n",

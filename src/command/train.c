@@ -6,6 +6,7 @@
 #include "files.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct {
     const invocation *call;
@@ -13,32 +14,88 @@ typedef struct {
     hm_trainer *trainer;
     curves watch;
     checkpoints plan;
+    hm_model *base;    /* of --on */
     hm_model *resumed; /* the checkpoint as a model */
 } training;
+
+/* The value that an option has for the layer in training. */
+static hm_status layer_value(const hm_trainer *trainer, const char *name, char value[VALUE_SIZE])
+{
+    char list[VALUE_SIZE];
+    TRY(hm_options_get(hm_trainer_options(trainer), name, list, sizeof list));
+    const char *own = list;
+    for (size_t i = hm_trainer_layer(trainer, NULL, NULL); i > 0 && strchr(own, ','); i--)
+        own = strchr(own, ',') + 1;
+    snprintf(value, VALUE_SIZE, "%.*s", (int)strcspn(own, ","), own);
+    return HM_OK;
+}
 
 /* With the settings that may have been chosen from the data. */
 static hm_status announce(const training *job)
 {
-    const hm_options *options = hm_trainer_options(job->trainer);
     char hidden[VALUE_SIZE];
     char k[VALUE_SIZE];
     char rate[VALUE_SIZE];
-    TRY(hm_options_get(options, "hidden", hidden, sizeof hidden));
-    TRY(hm_options_get(options, "k", k, sizeof k));
-    TRY(hm_options_get(options, "rate", rate, sizeof rate));
-    note("Training %zu x %s units on %zu rows with --updates %" PRIu64
+    TRY(layer_value(job->trainer, "hidden", hidden));
+    TRY(layer_value(job->trainer, "k", k));
+    TRY(layer_value(job->trainer, "rate", rate));
+    uint64_t updates = 0;
+    const size_t layer = hm_trainer_layer(job->trainer, NULL, &updates);
+    char what[VALUE_SIZE];
+    if (trains_stack(job->trainer))
+        snprintf(what, sizeof what, "layer %zu:", layer + 1);
+    else
+        snprintf(what, sizeof what, "%zu x", hm_data_columns(job->data));
+    note("Training %s %s units on %zu rows with --updates %" PRIu64
          " -k %s --rate %s (device: %s, kernel: %s)",
-         hm_data_columns(job->data), hidden, hm_data_rows(job->data),
-         hm_trainer_updates_total(job->trainer), k, rate, hm_trainer_device(job->trainer),
+         what, hidden, hm_data_rows(job->data), updates, k, rate, hm_trainer_device(job->trainer),
          hm_trainer_kernel(job->trainer));
     return HM_OK;
+}
+
+static void relay_warning(const char *text, void *context)
+{
+    const hm_trainer *trainer = context;
+    if (trains_stack(trainer))
+        print_warning("layer %zu: %s", hm_trainer_layer(trainer, NULL, NULL) + 1, text);
+    else
+        print_warning("%s", text);
+}
+
+/* The trainer has only the last model to examine. */
+static hm_status diagnose(const training *job)
+{
+    uint64_t updates = 0;
+    hm_trainer_layer(job->trainer, &updates, NULL);
+    if (job->watch.best && job->watch.best_updates != updates)
+        return HM_OK;
+    return hm_trainer_diagnose(job->trainer, relay_warning, job->trainer);
+}
+
+static void note_best(const curves *watch)
+{
+    if (watch->best)
+        note("Keeping the %s of update %" PRIu64 ", whose held-out pseudo-likelihood is %.3f",
+             trains_stack(watch->trainer) ? "layer" : "model", watch->best_updates,
+             watch->best_score);
+}
+
+static hm_status go_up(training *job)
+{
+    curves *watch = &job->watch;
+    note_best(watch);
+    TRY(diagnose(job));
+    TRY(hm_trainer_next_layer(job->trainer, watch->best));
+    hm_model_free(watch->best);
+    watch->best = NULL;
+    watch->best_updates = 0;
+    return announce(job);
 }
 
 static hm_status run_updates(training *job)
 {
     hm_trainer *trainer = job->trainer;
     const uint64_t total = hm_trainer_updates_total(trainer);
-    const uint64_t interval = report_interval(&job->watch);
     const uint64_t first = hm_trainer_updates_done(trainer);
     progress work = start_progress("update", total);
     work.first = first;
@@ -48,11 +105,14 @@ static hm_status run_updates(training *job)
         return keep_checkpoint(&job->plan, &job->watch, &stop);
     }
     for (uint64_t done = first; done < total && !stop;) {
-        const uint64_t to_report = interval - done % interval;
+        if (!updates_to_report(&job->watch))
+            TRY(go_up(job));
+        const uint64_t to_report = updates_to_report(&job->watch);
         const uint64_t to_checkpoint = updates_to_checkpoint(&job->plan, done);
+        const uint64_t due = done + to_report;
         TRY(hm_trainer_advance(trainer, to_report < to_checkpoint ? to_report : to_checkpoint));
         done = hm_trainer_updates_done(trainer);
-        if (done % interval == 0 || done == total)
+        if (done == due)
             TRY(report(&job->watch));
         TRY(keep_checkpoint(&job->plan, &job->watch, &stop));
         show_progress(&work, done);
@@ -62,22 +122,14 @@ static hm_status run_updates(training *job)
 
 static hm_status save_trained(const training *job, const char *path)
 {
-    if (job->watch.best) {
-        note("Keeping the model of update %" PRIu64 ", whose held-out pseudo-likelihood is %.3f",
-             job->watch.best_updates, job->watch.best_score);
+    note_best(&job->watch);
+    if (job->watch.best)
         return save_model(job->watch.best, path);
-    }
     hm_model *model = NULL;
     TRY(hm_trainer_model(job->trainer, &model));
     const hm_status status = save_model(model, path);
     hm_model_free(model);
     return status;
-}
-
-static void relay_warning(const char *text, void *context)
-{
-    (void)context;
-    print_warning("%s", text);
 }
 
 static hm_status print_summary(const training *job, double seconds)
@@ -91,16 +143,37 @@ static hm_status print_summary(const training *job, double seconds)
                                 watch->valid ? watch->reports : NULL));
 }
 
-/* A resumed run reads its data as the checkpoint's model remembers. */
+/* A checkpoint holds the layers that its run was built on, so --on can only agree with it. */
+static hm_status check_base(const training *job)
+{
+    const hm_model *base = job->base;
+    bool same = hm_model_layers(base) < hm_model_layers(job->resumed);
+    for (size_t i = 0; same && i < hm_model_layers(base); i++)
+        same = hm_model_visible(base, i) == hm_model_visible(job->resumed, i) &&
+               hm_model_hidden(base, i) == hm_model_hidden(job->resumed, i) &&
+               memcmp(hm_model_weights(base, i), hm_model_weights(job->resumed, i),
+                      hm_model_visible(base, i) * hm_model_hidden(base, i) * sizeof(float)) == 0;
+    if (!same)
+        return FAIL(HM_ERROR_USAGE, "%s was not built on %s; leave out --on, or start a new run",
+                    job->call->flags[FLAG_RESUME], job->call->flags[FLAG_ON]);
+    return HM_OK;
+}
+
+/* The data is read as the checkpoint's model remembers, or the one to build on. */
 static hm_status prepare(training *job)
 {
     const invocation *call = job->call;
     const char *resume = call->flags[FLAG_RESUME];
+    if (call->flags[FLAG_ON])
+        TRY(hm_model_load(call->flags[FLAG_ON], &job->base));
     if (resume)
         TRY(hm_model_load(resume, &job->resumed));
-    TRY(hm_data_read(call->operands[0], call->options, job->resumed, &job->data));
+    if (resume && job->base)
+        TRY(check_base(job));
+    TRY(hm_data_read(call->operands[0], call->options, resume ? job->resumed : job->base,
+                     &job->data));
     TRY(resume ? hm_trainer_resume(resume, job->data, call->options, &job->trainer)
-               : hm_trainer_create(job->data, call->options, &job->trainer));
+               : hm_trainer_create_on(job->base, job->data, call->options, &job->trainer));
     TRY(start_curves(call, job->trainer, job->data, &job->watch));
     return resume ? recall_curves(&job->watch, &job->resumed) : HM_OK;
 }
@@ -132,8 +205,7 @@ static hm_status train(training *job)
     const uint64_t updates = hm_trainer_updates_done(job->trainer);
     TRY(save_trained(job, output_path(call)));
     note("Wrote %s after %" PRIu64 " updates in %.2f s", output_path(call), updates, seconds);
-    if (!job->watch.best || job->watch.best_updates == updates)
-        TRY(hm_trainer_diagnose(job->trainer, relay_warning, NULL));
+    TRY(diagnose(job));
     return call->flags[FLAG_JSON] ? print_summary(job, seconds) : HM_OK;
 }
 
@@ -142,6 +214,7 @@ static hm_status run(const invocation *call)
     training job = {.call = call};
     const hm_status status = train(&job);
     release_curves(&job.watch);
+    hm_model_free(job.base);
     hm_model_free(job.resumed);
     hm_trainer_free(job.trainer);
     hm_data_free(job.data);
@@ -154,13 +227,17 @@ const verb train_verb = {
     .summary = "train a model on a data file",
     .description = "Trains an RBM by contrastive divergence, and saves it as safetensors.\n"
                    "DATA is a table, array or sparse matrix, gzipped or not; - is standard input.\n"
-                   "Its values are 0 and 1, or probabilities between them.\n",
+                   "Its values are 0 and 1, or probabilities between them.\n"
+                   "Several --hidden sizes make a stack, which is trained layer by layer. Any\n"
+                   "training option may then list a value for each layer.\n",
     .examples = "  harmonium train images.idx.gz --hidden 500 -o model.safetensors\n"
                 "  harmonium train counts.csv --threshold 0 -k 10 -o model.safetensors\n"
+                "  harmonium train a.npy --hidden 500,500,2000 -k 2,1,1 -o stack.safetensors\n"
                 "  harmonium train a.npy --valid b.npy --keep-best -o model.safetensors\n",
     .least_operands = 1,
     .most_operands = 1,
     .flags = {[FLAG_OUTPUT] = true,
+              [FLAG_ON] = true,
               [FLAG_VALID] = true,
               [FLAG_KEEP_BEST] = true,
               [FLAG_LOG] = true,

@@ -1,7 +1,8 @@
 #include "infer/engine.h"
 
 #include "base/error.h"
-#include "infer/rows.h"
+#include "base/lists.h"
+#include "model/stack.h"
 
 #include <stdlib.h>
 
@@ -28,9 +29,7 @@ hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint3
                          double products, hm_engine **engine)
 {
     *engine = NULL;
-    if (model->layer_count != 1)
-        return HM_FAIL(HM_ERROR_INPUT, "the model has %zu layers, and this version runs only one",
-                       model->layer_count);
+    HM_TRY(hm_refuse_lists(options));
     *engine = hm_allocate(1, sizeof **engine, "an engine");
     if (!*engine)
         return HM_ERROR_MEMORY;
@@ -39,10 +38,12 @@ hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint3
     (*engine)->options = *options;
     hm_status status = hm_backend_open(options, job, &(*engine)->backend);
     if (status == HM_OK)
+        status = hm_model_copy(model, model->layer_count, &(*engine)->model);
+    if (status == HM_OK && model->type == HM_MODEL_STACK)
         status = hm_rbm_create((*engine)->backend, layer, false, &(*engine)->rbm);
     if (status == HM_OK)
         status = hm_schema_copy_units(&model->schema, &(*engine)->schema);
-    if (status == HM_OK) {
+    if (status == HM_OK && model->type == HM_MODEL_STACK) {
         hm_rbm_set_kind((*engine)->backend, &model->schema, &(*engine)->rbm);
         status = find_base(layer, model->schema.kind, &(*engine)->base);
     }
@@ -57,19 +58,17 @@ hm_status hm_engine_create(const hm_model *model, const hm_options *options, siz
                            hm_engine **engine)
 {
     const uint32_t at_once = rows < HM_MAX_CHAINS ? (uint32_t)rows : HM_MAX_CHAINS;
-    return hm_engine_open(model, options, at_once, (double)rows, engine);
-}
-
-hm_status hm_engine_transform(hm_engine *engine, const hm_data *data, size_t first, size_t count,
-                              float *probabilities)
-{
-    const hm_rows rows = {data, first, count, 1};
-    return hm_hidden_probabilities(engine->backend, &engine->rbm, rows, probabilities);
+    double weights = 0;
+    for (size_t i = 0; i < model->layer_count; i++)
+        weights += (double)model->layers[i].visible * model->layers[i].hidden;
+    const double first = (double)model->layers->visible * model->layers->hidden;
+    return hm_engine_open(model, options, at_once, (double)rows * weights / first, engine);
 }
 
 hm_status hm_engine_score(hm_engine *engine, const hm_data *data, size_t first, size_t count,
                           double *free_energies)
 {
+    HM_TRY(hm_need_stack(engine->model, "score rows with"));
     const hm_rows rows = {data, first, count, 1};
     return hm_free_energies(engine->backend, &engine->rbm, rows, free_energies);
 }
@@ -88,6 +87,8 @@ void hm_engine_free(hm_engine *engine)
 {
     if (!engine)
         return;
+    hm_pass_free(engine->pass);
+    hm_model_free(engine->model);
     hm_rbm_release(engine->backend, &engine->rbm);
     hm_backend_close(engine->backend);
     hm_schema_release(&engine->schema);

@@ -3,10 +3,13 @@
 #define HM_INFER_ENGINE_H
 
 #include "backend/rbm.h"
+#include "infer/pass.h"
 
 struct hm_engine {
     hm_backend *backend;
-    hm_rbm rbm;
+    hm_model *model; /* a copy, without a classifier's names */
+    hm_pass *pass;   /* the last one that was used */
+    hm_rbm rbm;      /* a stack's first layer; a fine-tuned network has none */
     hm_options options;
     hm_schema schema; /* the kind of the visible units, and what goes with it */
     float *base;      /* [visible]: the base biases of sampling and filling */
@@ -16,5 +19,8 @@ struct hm_engine {
 /* As hm_engine_create, for operations on `rows` rows, and `products` rows in all. */
 hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint32_t rows,
                          double products, hm_engine **engine);
+
+/* Writes any layer's outputs, as hm_pass_rows does: those of a softmax are its inputs. */
+hm_status hm_engine_outputs(hm_engine *engine, size_t layer, hm_rows rows, float *outputs);
 
 #endif

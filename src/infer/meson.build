@@ -1,1 +1,1 @@
-library_sources += files('engine.c', 'gaussian.c', 'rows.c')
+library_sources += files('codes.c', 'engine.c', 'gaussian.c', 'pass.c', 'rows.c')

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "model/schema.h"
+#include "model/stack.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -215,8 +216,9 @@ static hm_status load(const hm_safetensors *file, hm_model **model)
     HM_TRY(read_layer(file, 0, model));
     for (size_t i = 1; i < layer_count; i++)
         HM_TRY(read_layer(file, i, model));
-    options.hidden = (*model)->layers[0].hidden;
     (*model)->options = options;
+    if ((*model)->type == HM_MODEL_STACK && hm_model_fit_options(*model) != HM_OK)
+        return HM_FAIL(HM_ERROR_INPUT, "%s: %s", file->path, hm_last_error());
     return hm_schema_read(file, (*model)->layers[0].visible, &(*model)->schema);
 }
 

@@ -205,7 +205,7 @@ hm_status hm_checkpoint_options(const hm_safetensors *file, const hm_data *data,
     return HM_OK;
 }
 
-static hm_status damaged(const hm_safetensors *file, const char *what)
+hm_status hm_checkpoint_damaged(const hm_safetensors *file, const char *what)
 {
     return HM_FAIL(HM_ERROR_INPUT,
                    "%s is damaged: %s does not fit the rest; resume from another copy", file->path,
@@ -219,7 +219,7 @@ static hm_status read_state(const hm_safetensors *file, hm_trainer *trainer, sta
         hm_tensor found = s->tensors[i];
         HM_TRY(hm_safetensors_shape(file, &found));
         if (memcmp(found.shape, s->tensors[i].shape, sizeof found.shape) != 0)
-            return damaged(file, found.name);
+            return hm_checkpoint_damaged(file, found.name);
         HM_TRY(hm_safetensors_read(file, &found));
     }
     const char *updates = hm_checkpoint_fact(file, "updates");
@@ -230,10 +230,10 @@ static hm_status read_state(const hm_safetensors *file, hm_trainer *trainer, sta
     char checksum[TEXT_SIZE];
     state_checksum(s, updates, checksum);
     if (strcmp(checksum, hm_checkpoint_fact(file, "checksum")) != 0)
-        return damaged(file, "its checksum");
+        return hm_checkpoint_damaged(file, "its checksum");
     trainer->done = strtoull(updates, NULL, 10);
     if (trainer->done > trainer->total)
-        return damaged(file, "its count of updates");
+        return hm_checkpoint_damaged(file, "its count of updates");
 
     for (size_t i = 0; i < s->listed.part_count; i++) {
         const hm_state_part *part = &s->listed.parts[i];
@@ -242,7 +242,7 @@ static hm_status read_state(const hm_safetensors *file, hm_trainer *trainer, sta
                                      part->buffer.size);
     }
     const hm_status status = trainer->kind->restore(trainer, &s->listed);
-    return status == HM_ERROR_INPUT ? damaged(file, hm_last_error()) : status;
+    return status == HM_ERROR_INPUT ? hm_checkpoint_damaged(file, hm_last_error()) : status;
 }
 
 static hm_status resume(const hm_safetensors *file, const char *fingerprint, hm_trainer *trainer)

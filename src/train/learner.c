@@ -101,16 +101,8 @@ static hm_status create_replicas(hm_learner *learner, const hm_data *data)
     hm_backend *backend = learner->backend;
     const hm_options *options = &learner->options;
     if (options->method != HM_METHOD_PT)
-        return options->temperatures
-                   ? HM_FAIL(HM_ERROR_USAGE,
-                             "--temperatures is for parallel tempering; give --method pt too")
-                   : HM_OK;
+        return HM_OK;
     const uint64_t rows = hm_replica_rows(options->chains, options->temperatures);
-    if (rows > HM_MAX_CHAINS)
-        return HM_FAIL(HM_ERROR_USAGE,
-                       "%u chains at %u temperatures are more than the limit of %d in all; lower "
-                       "--chains or --temperatures",
-                       options->chains, options->temperatures, HM_MAX_CHAINS);
     hm_replicas *replicas = &learner->run.replicas;
     *replicas = (hm_replicas){options->chains, options->temperatures,
                               .key = stream_key(learner, HM_STREAM_EXCHANGE)};
@@ -125,6 +117,24 @@ static hm_status create_replicas(hm_learner *learner, const hm_data *data)
     return status;
 }
 
+hm_status hm_learner_check(const hm_options *options)
+{
+    if (isnan(options->sparsity) && !isnan(options->sparsity_rate))
+        return HM_FAIL(HM_ERROR_USAGE, "--sparsity-rate needs a target; give --sparsity too");
+    if (options->method != HM_METHOD_PT)
+        return options->temperatures
+                   ? HM_FAIL(HM_ERROR_USAGE,
+                             "--temperatures is for parallel tempering; give --method pt too")
+                   : HM_OK;
+    const uint64_t rows = hm_replica_rows(options->chains, options->temperatures);
+    if (rows > HM_MAX_CHAINS)
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "%u chains at %u temperatures are more than the limit of %d in all; lower "
+                       "--chains or --temperatures",
+                       options->chains, options->temperatures, HM_MAX_CHAINS);
+    return HM_OK;
+}
+
 hm_status hm_learner_init(hm_learner *learner, hm_backend *backend, const hm_data *data,
                           const hm_options *options, size_t layer)
 {
@@ -133,8 +143,7 @@ hm_status hm_learner_init(hm_learner *learner, hm_backend *backend, const hm_dat
                             .options = hm_plan_training(data, options),
                             .layer = layer,
                             .run_length = 1};
-    if (isnan(options->sparsity) && !isnan(options->sparsity_rate))
-        return HM_FAIL(HM_ERROR_USAGE, "--sparsity-rate needs a target; give --sparsity too");
+    HM_TRY(hm_learner_check(&learner->options));
     HM_TRY(hm_choose_rate(data, &learner->options));
     HM_TRY(hm_start_rbm(backend, data, &learner->options, layer, &learner->rbm));
     create_batches(learner, data);

@@ -34,6 +34,9 @@ typedef struct {
 /* What the training will ask of a back end. It looks at the data's shape alone. */
 hm_job hm_learner_job(const hm_data *data, const hm_options *given);
 
+/* Refuses planned options that cannot be followed. */
+hm_status hm_learner_check(const hm_options *options);
+
 /* The back end stays the caller's, and `data` must outlive the learner. hm_learner_release must
  * follow, whatever this returns. */
 hm_status hm_learner_init(hm_learner *learner, hm_backend *backend, const hm_data *data,

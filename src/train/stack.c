@@ -1,135 +1,227 @@
-/* Training by contrastive divergence, as a kind of hm_trainer. */
+/* Each layer learns the hidden probabilities of those below it. They are always computed afresh
+ * from the data and the finished layers, so it makes no difference whether those were trained in
+ * this run, came from a checkpoint, or were a model of their own. */
+#include "train/stack.h"
+
 #include "base/error.h"
+#include "base/lists.h"
 #include "data/data.h"
-#include "model/file.h"
-#include "train/learner.h"
-#include "train/trainer.h"
+#include "infer/pass.h"
+#include "model/stack.h"
+#include "train/defaults.h"
 
-#include <stdlib.h>
-
-typedef struct {
-    hm_learner learner;
-} stack;
-
-static hm_status advance(hm_trainer *trainer, uint64_t limit)
+static hm_status stack_of(const hm_trainer *trainer, hm_stack **stack)
 {
-    stack *s = trainer->work;
-    const hm_status status = hm_learner_advance(&s->learner, limit);
-    trainer->done = s->learner.done;
+    if (trainer->kind != &hm_stack_kind)
+        return HM_FAIL(HM_ERROR_USAGE, "a network that is being fine-tuned has no RBM in training");
+    *stack = trainer->work;
+    return trainer->backend->status;
+}
+
+/* Says which layer a failure is about. */
+static hm_status in_layer(const hm_stack *stack, size_t layer, hm_status status)
+{
+    if (status != HM_OK && stack->count > 1)
+        hm_set_error("layer %zu: %s", layer + 1, hm_last_error());
     return status;
+}
+
+static hm_status begin_layer(hm_trainer *trainer)
+{
+    hm_stack *stack = trainer->work;
+    const hm_data *data = trainer->data;
+    const size_t layer = trainer->layer = stack->below ? stack->below->layer_count : 0;
+    if (layer) {
+        HM_TRY(hm_lift_rows(trainer->backend, stack->below, (hm_rows){data, 0, data->rows, 1},
+                            &stack->lifted));
+        data = stack->lifted;
+    }
+    HM_TRY(hm_learner_init(&stack->learner, trainer->backend, data, &stack->plan[layer], layer));
+    stack->plan[layer] = stack->learner.options;
+    hm_join_options(stack->plan, stack->count, &trainer->options);
+    trainer->start = trainer->done;
+    trainer->pause = trainer->start + stack->plan[layer].updates;
+    trainer->per_epoch = hm_batches_per_epoch(stack->learner.gathering.order);
+    return HM_OK;
+}
+
+static void end_layer(hm_stack *stack)
+{
+    hm_learner_release(&stack->learner);
+    stack->learner = (hm_learner){0};
+    hm_data_free(stack->lifted);
+    stack->lifted = NULL;
 }
 
 static hm_status model_so_far(hm_trainer *trainer, hm_model **model)
 {
-    const stack *s = trainer->work;
-    return hm_learner_model(&s->learner, model);
+    const hm_stack *stack = trainer->work;
+    HM_TRY(trainer->backend->status);
+    hm_model *top = NULL;
+    HM_TRY(hm_learner_model(&stack->learner, stack->below ? &top : model));
+    if (!top)
+        return HM_OK;
+    hm_status status = hm_model_copy(stack->below, trainer->layer, model);
+    if (status == HM_OK)
+        status = hm_model_append(*model, top->layers);
+    hm_model_free(top);
+    if (status == HM_OK) {
+        hm_join_options(stack->plan, trainer->layer + 1, &(*model)->options);
+    } else {
+        hm_model_free(*model);
+        *model = NULL;
+    }
+    return status;
 }
 
-static hm_state_part describe(const hm_rbm *rbm, hm_named_buffer named)
+static bool fits_plan(const hm_trainer *trainer, const hm_model *model)
 {
-    hm_state_part part = {.buffer = named.buffer,
-                          .dtype = HM_F32,
-                          .columns = rbm->units[named.side],
-                          .stride = rbm->stride[named.side]};
-    if (named.kind == HM_STATES || named.kind == HM_GENERATORS)
-        part.dtype = named.kind == HM_STATES ? HM_U8 : HM_U32;
-    part.rows = named.kind == HM_WEIGHTS
-                    ? rbm->units[HM_VISIBLE]
-                    : named.buffer.size / hm_dtype_size(part.dtype) / part.stride;
-    snprintf(part.name, sizeof part.name, "%s", named.name);
-    for (char *space = strchr(part.name, ' '); space; space = strchr(space, ' '))
-        *space = '_';
-    return part;
+    const hm_stack *stack = trainer->work;
+    bool fits = model->type == HM_MODEL_STACK && model->layer_count == trainer->layer + 1;
+    for (size_t i = 0; fits && i < model->layer_count; i++)
+        fits = model->layers[i].hidden == stack->plan[i].hidden;
+    return fits;
 }
 
-static void list_state(const hm_trainer *trainer, hm_state *state)
+hm_status hm_trainer_next_layer(hm_trainer *trainer, const hm_model *kept)
 {
-    const stack *s = trainer->work;
-    const hm_rbm *rbm = &s->learner.rbm;
-    hm_named_buffer buffers[HM_STATE_BUFFERS];
-    hm_learner_state(&s->learner, buffers);
-    for (int i = 0; i < HM_STATE_BUFFERS; i++)
-        if (buffers[i].buffer.size)
-            state->parts[state->part_count++] = describe(rbm, buffers[i]);
-    hm_state_fact *step = &state->facts[state->fact_count++];
-    *step = (hm_state_fact){.name = "step_exponent"};
-    snprintf(step->text, sizeof step->text, "%d", ilogbf(rbm->step));
+    hm_stack *stack = NULL;
+    HM_TRY(stack_of(trainer, &stack));
+    if (trainer->done != trainer->pause || trainer->done == trainer->total)
+        return HM_FAIL(HM_ERROR_USAGE, "the layer in training is unfinished, or the last");
+    if (kept && !fits_plan(trainer, kept))
+        return HM_FAIL(HM_ERROR_USAGE, "the model to keep has other layers than those so far");
+    hm_model *finished = NULL;
+    HM_TRY(kept ? hm_model_copy(kept, kept->layer_count, &finished)
+                : model_so_far(trainer, &finished));
+    hm_model_free(stack->below);
+    stack->below = finished;
+    end_layer(stack);
+    /* Without a learner, nothing can go on. */
+    trainer->backend->status = in_layer(stack, finished->layer_count, begin_layer(trainer));
+    return trainer->backend->status;
 }
 
-static hm_status restore(hm_trainer *trainer, const hm_state *state)
+static hm_status advance(hm_trainer *trainer, uint64_t limit)
 {
-    stack *s = trainer->work;
-    hm_rbm *rbm = &s->learner.rbm;
-    s->learner.done = trainer->done;
-    rbm->step = scalblnf(1, strtol(state->facts[0].text, NULL, 10));
-    if (rbm->step < HM_FIRST_STEP || rbm->step > HM_LAST_STEP)
-        return HM_FAIL(HM_ERROR_INPUT, "its step");
-    return hm_rbm_fit_grid(trainer->backend, rbm);
+    hm_stack *stack = trainer->work;
+    HM_TRY(trainer->backend->status);
+    if (trainer->done == trainer->pause)
+        HM_TRY(hm_trainer_next_layer(trainer, NULL));
+    const hm_status status = hm_learner_advance(&stack->learner, limit);
+    trainer->done = trainer->start + stack->learner.done;
+    return in_layer(stack, trainer->layer, status);
 }
 
 static void release(hm_trainer *trainer)
 {
-    stack *s = trainer->work;
-    hm_learner_release(&s->learner);
+    hm_stack *stack = trainer->work;
+    end_layer(stack);
+    hm_model_free(stack->below);
 }
 
-static const hm_training_kind STACK = {advance, model_so_far, list_state, restore, release};
+const hm_training_kind hm_stack_kind = {advance, model_so_far, hm_stack_list_state,
+                                        hm_stack_restore, release};
 
-static hm_status create(const hm_data *data, const hm_options *options, hm_trainer **made)
+/* ---- Starting ---- */
+
+/* Fills in what follows from a layer's shape, and refuses now what would fail in its turn. */
+static hm_status plan_layer(hm_trainer *trainer, size_t layer, hm_job *job)
 {
-    HM_TRY(hm_trainer_open(&STACK, sizeof(stack), data, options, made));
-    hm_trainer *trainer = *made;
-    hm_learner *learner = &((stack *)trainer->work)->learner;
-    HM_TRY(hm_backend_open(options, hm_learner_job(data, options), &trainer->backend));
-    HM_TRY(hm_learner_init(learner, trainer->backend, data, options, 0));
-    trainer->options = learner->options;
-    trainer->total = learner->options.updates;
-    trainer->per_epoch = hm_batches_per_epoch(learner->gathering.order);
+    hm_stack *stack = trainer->work;
+    hm_options *options = &stack->plan[layer];
+    hm_data shape = *trainer->data;
+    if (layer) {
+        shape = (hm_data){.rows = shape.rows, .columns = stack->plan[layer - 1].hidden};
+        HM_TRY(hm_check_lifting(shape.rows, shape.columns));
+    }
+    *job = hm_learner_job(&shape, options);
+    *options = hm_plan_training(&shape, options);
+    HM_TRY(hm_learner_check(options));
+    if (options->updates > INT64_MAX - trainer->total)
+        return HM_FAIL(HM_ERROR_USAGE, "the updates come to 2^63 or more in all; lower --updates");
+    trainer->total += options->updates;
     return HM_OK;
+}
+
+static double work_of(hm_job job)
+{
+    return job.products * job.visible * job.hidden;
+}
+
+hm_status hm_stack_start(hm_trainer *trainer, const hm_options *device, const hm_model *base,
+                         size_t layer)
+{
+    hm_stack *stack = trainer->work;
+    hm_job heaviest = {0};
+    double work = 0;
+    for (size_t i = stack->given; i < stack->count; i++) {
+        hm_job job = {0};
+        if (i == layer)
+            trainer->done = trainer->total;
+        HM_TRY(in_layer(stack, i, plan_layer(trainer, i, &job)));
+        work += work_of(job);
+        heaviest = work_of(job) > work_of(heaviest) ? job : heaviest;
+    }
+    heaviest.products *= work / work_of(heaviest);
+    HM_TRY(hm_backend_open(device, heaviest, &trainer->backend));
+    if (layer)
+        HM_TRY(hm_model_copy(base, layer, &stack->below));
+    return in_layer(stack, layer, begin_layer(trainer));
+}
+
+static hm_status create(const hm_model *base, const hm_data *data, const hm_options *options,
+                        hm_trainer **trainer)
+{
+    HM_TRY(hm_trainer_open(&hm_stack_kind, sizeof(hm_stack), data, options, trainer));
+    hm_stack *stack = (*trainer)->work;
+    const size_t added = hm_listed_layers(options);
+    HM_TRY(hm_check_lists(options, added, "--hidden gives"));
+    if (base) {
+        HM_TRY(hm_need_stack(base, "add a layer to"));
+        stack->given = base->layer_count;
+    }
+    stack->count = stack->given + added;
+    if (stack->count > HM_MAX_LAYERS)
+        return HM_FAIL(HM_ERROR_USAGE, "the stack would have %zu layers, and the limit is %d",
+                       stack->count, HM_MAX_LAYERS);
+    for (size_t i = 0; i < stack->count; i++)
+        stack->plan[i] = i < stack->given ? hm_options_of_layer(base, i)
+                                          : hm_layer_options(options, i - stack->given);
+    return hm_stack_start(*trainer, options, base, stack->given);
+}
+
+hm_status hm_trainer_create_on(const hm_model *base, const hm_data *data, const hm_options *options,
+                               hm_trainer **trainer)
+{
+    return hm_trainer_settle(create(base, data, options, trainer), trainer);
 }
 
 hm_status hm_trainer_create(const hm_data *data, const hm_options *options, hm_trainer **trainer)
 {
-    return hm_trainer_settle(create(data, options, trainer), trainer);
+    return hm_trainer_create_on(NULL, data, options, trainer);
 }
 
-static hm_status rebuild(const hm_safetensors *file, const hm_data *data, const hm_options *given,
-                         void *context, hm_trainer **trainer)
-{
-    (void)context;
-    hm_options options;
-    HM_TRY(hm_model_read_options(file, &options));
-    HM_TRY(hm_checkpoint_options(file, data, given, &options));
-    return create(data, &options, trainer);
-}
-
-hm_status hm_trainer_resume(const char *path, const hm_data *data, const hm_options *options,
-                            hm_trainer **trainer)
-{
-    return hm_checkpoint_resume(path, data, options, rebuild, NULL, trainer);
-}
-
-/* ---- Watching it ---- */
-
-static hm_status find_learner(const hm_trainer *trainer, const hm_learner **learner)
-{
-    if (trainer->kind != &STACK)
-        return HM_FAIL(HM_ERROR_USAGE, "a network that is being fine-tuned has no RBM to examine");
-    *learner = &((const stack *)trainer->work)->learner;
-    return HM_OK;
-}
+/* ---- Watching the layer in training ---- */
 
 typedef hm_status measure(const hm_learner *learner, hm_rows rows, double *mean);
 
 static hm_status measure_rows(const hm_trainer *trainer, measure *figure, const hm_data *data,
                               size_t limit, double *mean)
 {
-    const hm_learner *learner = NULL;
-    HM_TRY(find_learner(trainer, &learner));
+    hm_stack *stack = NULL;
+    HM_TRY(stack_of(trainer, &stack));
     if (!limit)
         return HM_FAIL(HM_ERROR_USAGE, "a mean needs at least one row");
     const size_t spacing = limit < data->rows ? hm_ceil_div(data->rows, limit) : 1;
-    return figure(learner, (hm_rows){data, 0, hm_ceil_div(data->rows, spacing), spacing}, mean);
+    const hm_rows rows = {data, 0, hm_ceil_div(data->rows, spacing), spacing};
+    if (!stack->below)
+        return figure(&stack->learner, rows, mean);
+    hm_data *lifted = NULL;
+    HM_TRY(hm_lift_rows(trainer->backend, stack->below, rows, &lifted));
+    const hm_status status = figure(&stack->learner, (hm_rows){lifted, 0, rows.count, 1}, mean);
+    hm_data_free(lifted);
+    return status;
 }
 
 hm_status hm_trainer_free_energy(hm_trainer *trainer, const hm_data *data, size_t limit,
@@ -146,7 +238,7 @@ hm_status hm_trainer_pseudo_likelihood(hm_trainer *trainer, const hm_data *data,
 
 hm_status hm_trainer_diagnose(hm_trainer *trainer, hm_note_callback *warn, void *context)
 {
-    const hm_learner *learner = NULL;
-    HM_TRY(find_learner(trainer, &learner));
-    return hm_learner_diagnose(learner, warn, context);
+    hm_stack *stack = NULL;
+    HM_TRY(stack_of(trainer, &stack));
+    return hm_learner_diagnose(&stack->learner, warn, context);
 }

@@ -70,6 +70,15 @@ uint64_t hm_trainer_updates_total(const hm_trainer *trainer)
     return trainer->total;
 }
 
+size_t hm_trainer_layer(const hm_trainer *trainer, uint64_t *done, uint64_t *total)
+{
+    if (done)
+        *done = trainer->done - trainer->start;
+    if (total)
+        *total = (trainer->pause ? trainer->pause : trainer->total) - trainer->start;
+    return trainer->layer;
+}
+
 uint64_t hm_trainer_updates_per_epoch(const hm_trainer *trainer)
 {
     return trainer->per_epoch;

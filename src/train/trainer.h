@@ -49,7 +49,10 @@ struct hm_trainer {
     const hm_data *data;
     hm_options options;              /* derived values filled in */
     uint64_t done, total, per_epoch; /* updates */
-    uint64_t pause; /* hm_trainer_advance returns when `done` reaches it; 0 for never */
+    /* A stack's layer in training, and `done` at its start and its end, where hm_trainer_advance
+     * returns. Other kinds leave them 0. */
+    size_t layer;
+    uint64_t start, pause;
 
     char fingerprint[HM_FACT_SIZE]; /* of the data, once a checkpoint has needed it */
     char *memo;                     /* of the checkpoint that it resumed from */
@@ -74,6 +77,8 @@ hm_status hm_checkpoint_resume(const char *path, const hm_data *data, const hm_o
  * that `given` sets must agree. */
 hm_status hm_checkpoint_options(const hm_safetensors *file, const hm_data *data,
                                 const hm_options *given, hm_options *stored);
+/* Fails, saying that `what` does not fit the rest. */
+hm_status hm_checkpoint_damaged(const hm_safetensors *file, const char *what);
 /* A fact's text, before any check of it; empty if there is none. */
 const char *hm_checkpoint_fact(const hm_safetensors *file, const char *name);
 

@@ -1,6 +1,7 @@
 /* Chooses the trials and the back ends of hm_verify. */
 #include "backend/select.h"
 #include "base/error.h"
+#include "base/lists.h"
 #include "data/data.h"
 #include "train/defaults.h"
 #include "verify/transcript.h"
@@ -208,6 +209,7 @@ static hm_status run_user_data(verification *v, const hm_data *data, const hm_op
 hm_status hm_verify(const hm_data *data, const hm_options *options, hm_verify_callback *callback,
                     void *context)
 {
+    HM_TRY(hm_refuse_lists(options));
     verification v = {.callback = callback, .context = context};
     hm_status status = open_backends(&v, options);
     if (status == HM_OK)

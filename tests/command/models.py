@@ -1,11 +1,12 @@
 """Models made up for a test, and their exact distributions in float64."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from support import MODEL, free_energy
+from support import MODEL, free_energy, read_model
 
 
 def random_layer(visible, hidden, scale=1.0, seed=0):
@@ -18,16 +19,29 @@ def random_layer(visible, hidden, scale=1.0, seed=0):
     }
 
 
-def write_model(layer, path=MODEL):
-    header, body = {"__metadata__": {"harmonium_format": "1"}}, b""
-    for name, values in layer.items():
-        offsets = [len(body), len(body) + 4 * values.size]
-        tensor = {"dtype": "F32", "shape": values.shape, "data_offsets": offsets}
-        header = {**header, f"layers.0.{name}": tensor}
-        body += values.astype("<f4").tobytes()
+def write_layers(layers, path=MODEL, **metadata):
+    header, body = {"__metadata__": {"harmonium_format": "1", **metadata}}, b""
+    for i, layer in enumerate(layers):
+        for name, values in layer.items():
+            offsets = [len(body), len(body) + 4 * values.size]
+            tensor = {"dtype": "F32", "shape": values.shape, "data_offsets": offsets}
+            header = {**header, f"layers.{i}.{name}": tensor}
+            body += values.astype("<f4").tobytes()
     text = json.dumps(header).encode()
     Path(path).write_bytes(len(text).to_bytes(8, "little") + text + body)
-    return layer
+    return layers
+
+
+def write_model(layer, path=MODEL):
+    return write_layers([layer], path)[0]
+
+
+def read_layers(path=MODEL):
+    layers = defaultdict(dict)
+    for name, values in read_model(path)[0].items():
+        *place, part = name.split(".")
+        layers[int(place[1]) if place else 0][part] = values
+    return [layers[i] for i in range(len(layers))]
 
 
 def all_states(units):

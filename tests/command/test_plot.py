@@ -27,7 +27,8 @@ def test_each_filter_is_an_image_on_one_scale(shape, options, across, down):
     weights = np.random.default_rng(0).integers(-8, 9, (5, *shape)) / 4
     weights[0, 0, 0], weights[3] = 2, 0
     make_model(weights.reshape(5, -1))
-    assert run_json("plot", MODEL, "-o", "out.png", *options) == {"filters": 5, "white": 2}
+    result = run_json("plot", MODEL, "-o", "out.png", *options)
+    assert result == {"filters": 5, "layer": 1, "white": 2}
     for image, cell in zip(weights, cells(across, down), strict=False):
         zoom = cell.shape[0] // shape[0]
         assert zoom > 10

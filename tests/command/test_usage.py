@@ -11,6 +11,7 @@ from support import MODEL, binary_rows, files_here, read_model, run, save, train
 VERBS = [
     "train",
     "transform",
+    "decode",
     "eval",
     "score",
     "sample",

@@ -18,6 +18,7 @@ suites = [
   'read_text',
   'read_values',
   'sampling',
+  'stacks',
   'training',
   'update',
   'visible',

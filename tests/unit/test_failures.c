@@ -152,7 +152,7 @@ static hm_status go_through(const hm_options *options, handles *h, float result[
     HM_TRY(hm_trainer_save(h->trainer, NULL, NULL, "checkpoint"));
     HM_TRY(hm_model_load("checkpoint", &h->model));
     HM_TRY(hm_engine_create(h->model, options, ROWS, &h->engine));
-    return hm_engine_transform(h->engine, h->data, 0, ROWS, result);
+    return hm_engine_transform(h->engine, 0, h->data, 0, ROWS, result);
 }
 
 /* The same without the files, since each OpenCL job takes a while to start. */

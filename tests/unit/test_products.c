@@ -295,7 +295,7 @@ START_TEST(transform_takes_grey_cells_as_they_are)
     for (uint32_t depth = 8; depth <= 16; depth += 8) {
         hm_data *data = random_data(ROWS, VISIBLE, depth);
         float probabilities[ROWS][HIDDEN];
-        assert_ok(hm_engine_transform(engine, data, 0, ROWS, probabilities[0]));
+        assert_ok(hm_engine_transform(engine, 0, data, 0, ROWS, probabilities[0]));
         for (size_t row = 0; row < ROWS; row++)
             for (size_t h = 0; h < HIDDEN; h++) {
                 double input = layer->hidden_bias[h];

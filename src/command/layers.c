@@ -1,0 +1,43 @@
+#include "layers.h"
+
+#include "console.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+hm_status choose_layer(const invocation *call, const hm_model *model, size_t *layer)
+{
+    const char *text = call->flags[FLAG_LAYER];
+    const size_t top = hm_model_feature_layer(model);
+    *layer = text ? strtoull(text, NULL, 10) - 1 : top;
+    if (text && (text[strspn(text, "0123456789")] || *layer > top))
+        return FAIL(HM_ERROR_USAGE,
+                    "--layer takes a whole number from 1 to %zu for this model, not '%s'", top + 1,
+                    text);
+    return HM_OK;
+}
+
+const char *type_name(const hm_model *model)
+{
+    static const char *const NAMES[] = {"stack", "classifier", "autoencoder"};
+    return NAMES[hm_model_type_of(model)];
+}
+
+hm_status need_rbms(const invocation *call, const hm_model *model)
+{
+    if (hm_model_type_of(model) == HM_MODEL_STACK)
+        return HM_OK;
+    return FAIL(HM_ERROR_INPUT,
+                "%s is a fine-tuned %s, whose layers are no longer RBMs; give %s the model that "
+                "'harmonium train' wrote",
+                call->operands[0], type_name(model), call->words[0]);
+}
+
+hm_status use_first_layer(const invocation *call, const hm_model *model)
+{
+    TRY(need_rbms(call, model));
+    if (hm_model_layers(model) > 1)
+        note("Using layer 1 of %zu alone, as the RBM that models the data itself",
+             hm_model_layers(model));
+    return HM_OK;
+}

@@ -1,0 +1,18 @@
+/* Which of a model's layers a verb works with. The command counts them from 1. */
+#ifndef HM_COMMAND_LAYERS_H
+#define HM_COMMAND_LAYERS_H
+
+#include "command.h"
+
+/* That of --layer, or else the model's features; counted from 0, as the library does. */
+hm_status choose_layer(const invocation *call, const hm_model *model, size_t *layer);
+
+/* For the verbs that need an RBM: refuses a fine-tuned network. */
+hm_status need_rbms(const invocation *call, const hm_model *model);
+/* The same, and says of a stack that only its first layer is used. */
+hm_status use_first_layer(const invocation *call, const hm_model *model);
+
+/* "stack", "classifier" or "autoencoder". */
+const char *type_name(const hm_model *model);
+
+#endif

@@ -1,0 +1,251 @@
+#include "infer/pass.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "data/data.h"
+#include "network/dense.h"
+
+#include <stdlib.h>
+
+/* Rows pass through the device in blocks of about this many values of the widest layer. */
+enum { BLOCK_CELLS = 1 << 20 };
+
+struct hm_pass {
+    hm_backend *backend;
+    const hm_model *model;
+    size_t from, to;
+    const hm_rbm *first;
+    size_t start;      /* the place where the dense products begin */
+    size_t steps;      /* how many of those there are */
+    hm_dense *dense;   /* [steps] */
+    hm_values *values; /* [steps + 1] */
+    size_t capacity;   /* the rows that `values` and `block` hold */
+    float *block;      /* the host's copy of the first or the last values */
+};
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t place_of(const hm_pass *pass, size_t step)
+{
+    return pass->to > pass->from ? pass->start + step : pass->start - step;
+}
+
+static uint32_t units_at(const hm_model *model, size_t place)
+{
+    return place ? model->layers[place - 1].hidden : model->layers->visible;
+}
+
+static bool holds_probabilities(const hm_model *model, size_t place)
+{
+    const hm_layer_role role = place ? hm_role_of(model, place - 1) : HM_LAYER_VISIBLE;
+    return role == HM_LAYER_SIGMOID ||
+           (role == HM_LAYER_VISIBLE && model->schema.kind == HM_VISIBLE_BINARY);
+}
+
+static hm_status upload(hm_pass *pass)
+{
+    const hm_model *model = pass->model;
+    const bool up = pass->to > pass->from;
+    const size_t steps = up ? pass->to - pass->start : pass->start - pass->to;
+    pass->dense = hm_allocate(steps + 1, sizeof *pass->dense, "the layers");
+    pass->values = hm_allocate(steps + 1, sizeof *pass->values, "the layers");
+    if (!pass->dense || !pass->values)
+        return HM_ERROR_MEMORY;
+    pass->steps = steps;
+    for (size_t i = 0; i < steps; i++)
+        HM_TRY(hm_dense_create(pass->backend, &model->layers[place_of(pass, up ? i : i + 1)],
+                               up ? HM_HIDDEN : HM_VISIBLE, &pass->dense[i]));
+    return HM_OK;
+}
+
+hm_status hm_pass_create(hm_backend *backend, const hm_model *model, const hm_rbm *first,
+                         size_t from, size_t to, hm_pass **pass)
+{
+    *pass = hm_allocate(1, sizeof **pass, "the layers");
+    if (!*pass)
+        return HM_ERROR_MEMORY;
+    **pass = (hm_pass){.backend = backend, .model = model, .from = from, .to = to, .start = from};
+    if (first && from == 0 && model->schema.kind != HM_VISIBLE_GAUSSIAN) {
+        (*pass)->first = first;
+        (*pass)->start = 1;
+    }
+    const hm_status status = upload(*pass);
+    if (status != HM_OK) {
+        hm_pass_free(*pass);
+        *pass = NULL;
+    }
+    return status;
+}
+
+bool hm_pass_leads(const hm_pass *pass, size_t from, size_t to)
+{
+    return pass && pass->from == from && pass->to == to;
+}
+
+static void release_room(hm_pass *pass)
+{
+    for (size_t i = 0; pass->values && i <= pass->steps; i++)
+        hm_values_release(pass->backend, &pass->values[i]);
+    free(pass->block);
+    pass->block = NULL;
+    pass->capacity = 0;
+}
+
+void hm_pass_free(hm_pass *pass)
+{
+    if (!pass)
+        return;
+    release_room(pass);
+    for (size_t i = 0; i < pass->steps; i++)
+        hm_dense_release(pass->backend, &pass->dense[i]);
+    free(pass->dense);
+    free(pass->values);
+    free(pass);
+}
+
+/* For `rows` rows, or for a block of them. */
+static hm_status make_room(hm_pass *pass, size_t rows)
+{
+    size_t widest = 1;
+    for (size_t i = 0; i <= pass->steps; i++) {
+        const size_t pitch = hm_dense_pitch(units_at(pass->model, place_of(pass, i)));
+        widest = pitch > widest ? pitch : widest;
+    }
+    rows = smaller(rows, hm_ceil_div(BLOCK_CELLS, widest));
+    if (rows <= pass->capacity)
+        return HM_OK;
+    release_room(pass);
+    for (size_t i = 0; i <= pass->steps; i++) {
+        const size_t place = place_of(pass, i);
+        HM_TRY(hm_values_create(pass->backend, (uint32_t)rows, units_at(pass->model, place),
+                                holds_probabilities(pass->model, place) ? HM_PROBABILITY_SCALE
+                                                                        : HM_CODE_SCALE,
+                                &pass->values[i]));
+    }
+    pass->block = hm_allocate(rows * widest, sizeof *pass->block, "a block of rows");
+    if (!pass->block)
+        return HM_ERROR_MEMORY;
+    pass->capacity = rows;
+    return HM_OK;
+}
+
+/* The inputs, without padding, may be the block itself. */
+static hm_status run_block(const hm_pass *pass, const float *inputs, size_t count, float *outputs)
+{
+    hm_backend *backend = pass->backend;
+    const hm_values *first = pass->values;
+    const hm_values *last = &pass->values[pass->steps];
+    for (size_t row = count; row-- > 0;)
+        memmove(pass->block + row * first->pitch, inputs + row * first->units,
+                first->units * sizeof(float));
+    backend->ops->write(backend, first->buffer, pass->block, count * first->pitch * sizeof(float));
+    for (size_t i = 0; i < pass->steps; i++) {
+        const hm_multiplication product =
+            hm_dense_forward(&pass->dense[i], (uint32_t)count, &first[i], &first[i + 1]);
+        backend->ops->multiply(backend, &product);
+    }
+    HM_TRY(hm_read(backend, pass->block, last->buffer, count * last->pitch * sizeof(float)));
+    for (size_t row = 0; row < count; row++)
+        memcpy(outputs + row * last->units, pass->block + row * last->pitch,
+               last->units * sizeof(float));
+    return HM_OK;
+}
+
+hm_status hm_pass_values(hm_pass *pass, const float *inputs, size_t count, float *outputs)
+{
+    HM_TRY(make_room(pass, count));
+    for (size_t done = 0; done < count; done += pass->capacity)
+        HM_TRY(run_block(pass, inputs + done * pass->values[0].units,
+                         smaller(count - done, pass->capacity),
+                         outputs + done * pass->values[pass->steps].units));
+    return HM_OK;
+}
+
+/* Some of the rows, after the first `done`. */
+static hm_rows part_of(hm_rows rows, size_t done, size_t most)
+{
+    return (hm_rows){rows.data, rows.first + done * rows.spacing, smaller(rows.count - done, most),
+                     rows.spacing};
+}
+
+/* Puts the cells into the block, and sets the scale that gives their levels back. */
+static void convert_rows(hm_pass *pass, hm_rows rows)
+{
+    const hm_data *data = rows.data;
+    const bool gaussian = data->schema.kind == HM_VISIBLE_GAUSSIAN;
+    const hm_conversion conversion = {.depth = data->depth,
+                                      .zero = gaussian ? HM_GAUSSIAN_ZERO : 0,
+                                      .step =
+                                          gaussian ? (float)data->schema.step : 1.F / HM_LEVEL_ONE};
+    pass->values[0].scale = gaussian ? 1 / conversion.step : HM_PROBABILITY_SCALE;
+    for (size_t i = 0; i < rows.count; i++) {
+        const uint8_t *cells = hm_data_row(data, rows.first + i * rows.spacing);
+        for (uint32_t column = 0; column < data->columns; column++)
+            pass->block[i * data->columns + column] = hm_converted(conversion, cells, 0, column);
+    }
+}
+
+hm_status hm_pass_rows(hm_pass *pass, hm_rows rows, float *outputs)
+{
+    const hm_model *model = pass->model;
+    const hm_rbm shape = {.units = {model->layers->visible},
+                          .kind = model->schema.kind,
+                          .group_count = (uint32_t)model->schema.group_count};
+    HM_TRY(hm_check_rows(&shape, rows));
+    if (!pass->steps)
+        return hm_hidden_probabilities(pass->backend, pass->first, rows, outputs);
+    HM_TRY(make_room(pass, rows.count));
+    for (size_t done = 0; done < rows.count; done += pass->capacity) {
+        const hm_rows part = part_of(rows, done, pass->capacity);
+        if (pass->first)
+            HM_TRY(hm_hidden_probabilities(pass->backend, pass->first, part, pass->block));
+        else
+            convert_rows(pass, part);
+        HM_TRY(
+            run_block(pass, pass->block, part.count, outputs + done * units_at(model, pass->to)));
+    }
+    return HM_OK;
+}
+
+static hm_status lift(hm_pass *pass, hm_rows rows, hm_data *lifted)
+{
+    const size_t most = smaller(rows.count, hm_ceil_div(BLOCK_CELLS, lifted->columns));
+    float *block = hm_allocate(most * lifted->columns, sizeof *block, "a block of rows");
+    hm_status status = block ? HM_OK : HM_ERROR_MEMORY;
+    for (size_t done = 0; status == HM_OK && done < rows.count; done += most) {
+        const hm_rows part = part_of(rows, done, most);
+        status = hm_pass_rows(pass, part, block);
+        uint8_t *cells = lifted->cells + done * lifted->row_bytes;
+        for (size_t i = 0; i < part.count * lifted->columns; i++)
+            hm_set_level(cells, lifted->depth, i,
+                         (uint32_t)hm_round_scaled(block[i] * HM_PROBABILITY_SCALE, 1));
+    }
+    free(block);
+    return status;
+}
+
+hm_status hm_check_lifting(size_t rows, uint32_t units)
+{
+    return hm_check_memory(2. * (double)rows * units, "a layer's hidden probabilities");
+}
+
+hm_status hm_lift_rows(hm_backend *backend, const hm_model *model, hm_rows rows, hm_data **lifted)
+{
+    *lifted = NULL;
+    const uint32_t units = units_at(model, model->layer_count);
+    HM_TRY(hm_check_lifting(rows.count, units));
+    HM_TRY(hm_data_create((uint32_t)rows.count, units, 16, lifted));
+    hm_pass *pass = NULL;
+    hm_status status = hm_pass_create(backend, model, NULL, 0, model->layer_count, &pass);
+    if (status == HM_OK)
+        status = lift(pass, rows, *lifted);
+    hm_pass_free(pass);
+    if (status != HM_OK) {
+        hm_data_free(*lifted);
+        *lifted = NULL;
+    }
+    return status;
+}

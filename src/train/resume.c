@@ -1,0 +1,137 @@
+/* What a stack's checkpoint holds, and going on from one. The layers below the one in training are
+ * those of the checkpoint's model. */
+#include "base/error.h"
+#include "base/lists.h"
+#include "model/file.h"
+#include "model/stack.h"
+#include "train/stack.h"
+
+#include <stdlib.h>
+#include <zlib.h>
+
+/* A model of one layer has only the first. */
+enum { STEP, LAYER, GIVEN, BELOW, FACTS };
+static const char *const FACT_NAMES[FACTS] = {"step_exponent", "layers_below", "layers_given",
+                                              "checksum_below"};
+
+static hm_state_part describe(const hm_rbm *rbm, hm_named_buffer named)
+{
+    hm_state_part part = {.buffer = named.buffer,
+                          .dtype = HM_F32,
+                          .columns = rbm->units[named.side],
+                          .stride = rbm->stride[named.side]};
+    if (named.kind == HM_STATES || named.kind == HM_GENERATORS)
+        part.dtype = named.kind == HM_STATES ? HM_U8 : HM_U32;
+    part.rows = named.kind == HM_WEIGHTS
+                    ? rbm->units[HM_VISIBLE]
+                    : named.buffer.size / hm_dtype_size(part.dtype) / part.stride;
+    snprintf(part.name, sizeof part.name, "%s", named.name);
+    for (char *space = strchr(part.name, ' '); space; space = strchr(space, ' '))
+        *space = '_';
+    return part;
+}
+
+static long checksum_below(const hm_model *below)
+{
+    uLong crc = 0;
+    for (size_t i = 0; below && i < below->layer_count; i++) {
+        const hm_layer *layer = &below->layers[i];
+        const size_t row = layer->visible * sizeof(float);
+        crc = crc32_z(crc, (const Bytef *)layer->weight, layer->hidden * row);
+        crc = crc32_z(crc, (const Bytef *)layer->hidden_bias, layer->hidden * sizeof(float));
+        crc = crc32_z(crc, (const Bytef *)layer->visible_bias, row);
+    }
+    return (long)crc;
+}
+
+void hm_stack_list_state(const hm_trainer *trainer, hm_state *state)
+{
+    const hm_stack *stack = trainer->work;
+    const hm_rbm *rbm = &stack->learner.rbm;
+    hm_named_buffer buffers[HM_STATE_BUFFERS];
+    hm_learner_state(&stack->learner, buffers);
+    for (int i = 0; i < HM_STATE_BUFFERS; i++)
+        if (buffers[i].buffer.size)
+            state->parts[state->part_count++] = describe(rbm, buffers[i]);
+
+    const long facts[FACTS] = {ilogbf(rbm->step), (long)trainer->layer, (long)stack->given,
+                               checksum_below(stack->below)};
+    state->fact_count = stack->count > 1 ? FACTS : 1;
+    for (size_t i = 0; i < state->fact_count; i++) {
+        snprintf(state->facts[i].name, sizeof state->facts[i].name, "%s", FACT_NAMES[i]);
+        snprintf(state->facts[i].text, sizeof state->facts[i].text, "%ld", facts[i]);
+    }
+}
+
+hm_status hm_stack_restore(hm_trainer *trainer, const hm_state *state)
+{
+    hm_stack *stack = trainer->work;
+    if (strtol(state->facts[BELOW].text, NULL, 10) != checksum_below(stack->below))
+        return HM_FAIL(HM_ERROR_INPUT, "a finished layer");
+    if (trainer->done < trainer->start || trainer->done > trainer->pause)
+        return HM_FAIL(HM_ERROR_INPUT, "its count of updates");
+    stack->learner.done = trainer->done - trainer->start;
+    hm_rbm *rbm = &stack->learner.rbm;
+    rbm->step = scalblnf(1, strtol(state->facts[STEP].text, NULL, 10));
+    if (rbm->step < HM_FIRST_STEP || rbm->step > HM_LAST_STEP)
+        return HM_FAIL(HM_ERROR_INPUT, "its step");
+    return hm_rbm_fit_grid(trainer->backend, rbm);
+}
+
+/* The caller's lists are for the layers that the run trains, as they were when it began. */
+static hm_status recall_plan(const hm_safetensors *file, const hm_trainer *trainer,
+                             const hm_options *given, const hm_model *model)
+{
+    hm_stack *stack = trainer->work;
+    const size_t trained = stack->count - stack->given;
+    HM_TRY(hm_check_lists(given, trained, "the checkpoint's run trains"));
+    if (hm_is_given(given, "hidden") && hm_listed_layers(given) != trained)
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "--hidden gives one layer, but the run of %s trains %zu; leave the option "
+                       "out, or start a new run",
+                       file->path, trained);
+    for (size_t i = 0; i < stack->given; i++)
+        stack->plan[i] = hm_options_of_layer(model, i);
+    for (size_t i = stack->given; i < stack->count; i++) {
+        const hm_options wanted = hm_layer_options(given, i - stack->given);
+        stack->plan[i] = hm_layer_options(&trainer->options, i);
+        HM_TRY(hm_checkpoint_options(file, trainer->data, &wanted, &stack->plan[i]));
+    }
+    return HM_OK;
+}
+
+static hm_status rebuild_on(const hm_safetensors *file, const hm_model *model,
+                            const hm_options *given, hm_trainer *trainer)
+{
+    hm_stack *stack = trainer->work;
+    if (model->type != HM_MODEL_STACK)
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s is a checkpoint of fine-tuning; resume it with 'harmonium finetune'",
+                       file->path);
+    HM_TRY(hm_model_read_options(file, &trainer->options));
+    stack->count = hm_listed_layers(&trainer->options);
+    stack->given = strtoull(hm_checkpoint_fact(file, FACT_NAMES[GIVEN]), NULL, 10);
+    const size_t layer = strtoull(hm_checkpoint_fact(file, FACT_NAMES[LAYER]), NULL, 10);
+    if (stack->given > layer || layer >= stack->count || layer >= model->layer_count)
+        return hm_checkpoint_damaged(file, "its count of layers");
+    HM_TRY(recall_plan(file, trainer, given, model));
+    return hm_stack_start(trainer, &stack->plan[layer], model, layer);
+}
+
+static hm_status rebuild(const hm_safetensors *file, const hm_data *data, const hm_options *given,
+                         void *context, hm_trainer **trainer)
+{
+    (void)context;
+    HM_TRY(hm_trainer_open(&hm_stack_kind, sizeof(hm_stack), data, given, trainer));
+    hm_model *model = NULL;
+    HM_TRY(hm_model_load(file->path, &model));
+    const hm_status status = rebuild_on(file, model, given, *trainer);
+    hm_model_free(model);
+    return status;
+}
+
+hm_status hm_trainer_resume(const char *path, const hm_data *data, const hm_options *options,
+                            hm_trainer **trainer)
+{
+    return hm_checkpoint_resume(path, data, options, rebuild, NULL, trainer);
+}
