@@ -40,7 +40,7 @@ subdir('src/command')
 harmonium = executable('harmonium', command_sources,
   include_directories: public_headers,
   link_with: libharmonium,
-  dependencies: [csv, jansson, dependency('libpng', include_type: 'system')],
+  dependencies: [jansson, dependency('libpng', include_type: 'system')],
   install: true,
 )
 

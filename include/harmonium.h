@@ -107,13 +107,33 @@ typedef enum hm_cell_type {
 HM_API hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_t rows,
                                      size_t columns, size_t stride, hm_data **data);
 
+typedef enum hm_value_type {
+    HM_VALUES_UINT8 = 0,
+    HM_VALUES_FLOAT32 = 1,
+    HM_VALUES_FLOAT64 = 2,
+} hm_value_type;
+
+/* Reads a matrix whose rows start `stride` bytes apart, by all the rules of a file. `names`, one
+ * for each column, may be NULL. NaN is a missing cell: with `missing` the call is like
+ * hm_data_read_incomplete, and with NULL like hm_data_read. */
+HM_API hm_status hm_data_from_dense(const void *values, hm_value_type type, size_t stride,
+                                    size_t rows, size_t columns, const char *const *names,
+                                    const hm_options *options, const hm_model *model,
+                                    hm_data **data, hm_data **missing);
+/* The same for compressed sparse rows. Row r has entries row_starts[r] to row_starts[r + 1] - 1 of
+ * `values` and of `indices`, their columns from 0, in any order. Two entries for a cell add up. */
+HM_API hm_status hm_data_from_csr(const void *values, hm_value_type type, const int64_t *row_starts,
+                                  const int32_t *indices, size_t rows, size_t columns,
+                                  const char *const *names, const hm_options *options,
+                                  const hm_model *model, hm_data **data, hm_data **missing);
+
 HM_API size_t hm_data_rows(const hm_data *data);
 /* The number of visible units. A categorical column has one for each of its categories. */
 HM_API size_t hm_data_columns(const hm_data *data);
 /* The name in UTF-8 of a unit's column, counting from 0; NULL if it has none. The data owns it. */
 HM_API const char *hm_data_column_name(const hm_data *data, size_t unit);
 /* A cell as the model sees it, in the user's units. Gaussian cells are rounded to their grid,
- * except those from hm_data_read_incomplete. NaN if there is no such cell. */
+ * unless they were read for a model together with `missing`. NaN if there is no such cell. */
 HM_API double hm_data_value(const hm_data *data, size_t row, size_t unit);
 
 /* Fields may be added at the end. */
@@ -128,7 +148,7 @@ typedef struct hm_left_out_column {
 HM_API const hm_left_out_column *hm_data_left_out(const hm_data *data, size_t index);
 /* A value of the option "format", or "memory". The string is never freed. */
 HM_API const char *hm_data_format(const hm_data *data);
-/* The mean of all cells: for binary data, the share of ones. */
+/* The mean of all cells: for binary data, the share of ones. It says nothing of Gaussian cells. */
 HM_API double hm_data_density(const hm_data *data);
 /* Whether every cell is 0 or 1, after any scale and threshold. */
 HM_API bool hm_data_is_binary(const hm_data *data);

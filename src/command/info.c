@@ -1,9 +1,8 @@
 /* harmonium info */
-#include "command.h"
 #include "console.h"
 #include "files.h"
+#include "visible.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -41,7 +40,45 @@ static json_t *remembered_options(const hm_model *model)
     return options;
 }
 
-/* As a JSON string, so that no character in it can drive the terminal. */
+/* ---- The columns ---- */
+
+/* Moves `item` to the end of the list under `key`. After a failure `*object` is NULL. */
+static void append_to(json_t **object, const char *key, json_t *item)
+{
+    if (!json_object_get(*object, key))
+        json_object_set_new(*object, key, json_array());
+    if (json_array_append_new(json_object_get(*object, key), item) != 0) {
+        json_decref(*object);
+        *object = NULL;
+    }
+}
+
+/* Lists with an item for each column, by their JSON keys. NULL if memory runs out. */
+static json_t *describe_columns(const hm_model *model, const hm_data *data)
+{
+    const hm_schema *schema = model ? hm_model_schema(model) : hm_data_schema(data);
+    const size_t units = model ? hm_model_visible(model, 0) : hm_data_columns(data);
+    json_t *lists = json_object();
+    for (size_t first = 0, end = 0; first < units; first = end) {
+        const char *name =
+            model ? hm_model_column_name(model, first) : hm_data_column_name(data, first);
+        end = end_of_group(schema, first);
+        if (name)
+            append_to(&lists, "column_names", json_string(name));
+        if (hm_schema_kind(schema) == HM_VISIBLE_GAUSSIAN) {
+            append_to(&lists, "means", json_real(hm_schema_mean(schema, first)));
+            append_to(&lists, "deviations", json_real(hm_schema_deviation(schema, first)));
+        } else if (hm_schema_kind(schema) == HM_VISIBLE_CATEGORICAL) {
+            json_t *categories = json_array();
+            for (size_t unit = first; unit < end; unit++)
+                append_json(&categories, json_string(hm_schema_category(schema, unit)));
+            append_to(&lists, "categories", categories);
+        }
+    }
+    return lists;
+}
+
+/* As JSON, so that no character in a name can drive the terminal. */
 static void print_name(const char *name)
 {
     json_t *string = json_string(name);
@@ -49,22 +86,48 @@ static void print_name(const char *name)
     json_decref(string);
 }
 
-static void print_names(const json_t *names)
+// NOLINTNEXTLINE(misc-no-recursion): lists of categories are one deep
+static void print_list(const json_t *list)
 {
     enum { SHOWN = 5 };
-    const size_t count = json_array_size(names);
+    const size_t count = json_array_size(list);
     for (size_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(list, i);
         if (i >= SHOWN && i + 1 < count)
             continue;
-        const char *gap = i > SHOWN ? " ... " : ", ";
-        fputs(i ? gap : "names      ", stdout);
-        print_name(json_string_value(json_array_get(names, i)));
+        fputs(i > SHOWN ? " ... " : i ? ", " : "", stdout);
+        if (!json_is_array(item)) {
+            json_dumpf(item, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(4));
+            continue;
+        }
+        putchar('{');
+        print_list(item);
+        putchar('}');
     }
-    if (count)
-        putchar('\n');
 }
 
-static hm_status describe_model(const hm_model *model, json_t *names, bool as_json)
+static void print_lists(json_t *lists)
+{
+    for (void *at = json_object_iter(lists); at; at = json_object_iter_next(lists, at)) {
+        const char *key = json_object_iter_key(at);
+        printf("%-11s", strcmp(key, "column_names") == 0 ? "names" : key);
+        print_list(json_object_iter_value(at));
+        putchar('\n');
+    }
+}
+
+/* Frees `object`. */
+static hm_status print_json_with(json_t *object, json_t *lists)
+{
+    if (json_object_update(object, lists) == 0)
+        return print_json(object);
+    json_decref(object);
+    return OUT_OF_MEMORY();
+}
+
+/* ---- A model, and data ---- */
+
+static hm_status describe_model(const hm_model *model, json_t *lists, bool as_json)
 {
     json_t *options = remembered_options(model);
     if (!options)
@@ -75,8 +138,8 @@ static hm_status describe_model(const hm_model *model, json_t *names, bool as_js
             append_json(&layers,
                         json_pack("{sI sI}", "visible", (json_int_t)hm_model_visible(model, i),
                                   "hidden", (json_int_t)hm_model_hidden(model, i)));
-        return print_json(json_pack("{ss so so sO*}", "kind", "model", "layers", layers, "options",
-                                    options, "column_names", names));
+        return print_json_with(
+            json_pack("{ss so so}", "kind", "model", "layers", layers, "options", options), lists);
     }
     print_result("%-11s%s", "kind", "model");
     for (size_t i = 0; i < hm_model_layers(model); i++)
@@ -86,7 +149,7 @@ static hm_status describe_model(const hm_model *model, json_t *names, bool as_js
         print_result("%-11s%s", json_object_iter_key(key),
                      json_string_value(json_object_iter_value(key)));
     json_decref(options);
-    print_names(names);
+    print_lists(lists);
     return HM_OK;
 }
 
@@ -111,48 +174,63 @@ static void print_left_out(const hm_data *data)
     }
 }
 
-static hm_status describe_data(const hm_data *data, const hm_data *missing, json_t *names,
-                               bool as_json)
+/* A column of real targets is left out just as well, so that is no failure here. */
+static void add_classes(const hm_data *data, json_t **lists)
 {
-    const json_int_t rows = (json_int_t)hm_data_rows(data);
-    const json_int_t columns = (json_int_t)hm_data_columns(data);
-    const json_int_t gaps = llround(hm_data_density(missing) * (double)(rows * columns));
-    const double known = (double)(rows * columns - gaps) / (double)(rows * columns);
-    const double density = known > 0 ? hm_data_density(data) / known : 0;
-    if (as_json)
-        return print_json(json_pack(
-            "{ss ss sI sI sb sf sI so sO*}", "kind", "data", "format", hm_data_format(data), "rows",
-            rows, "columns", columns, "binary", hm_data_is_binary(data), "density", density,
-            "missing", gaps, "left_out", left_out_columns(data), "column_names", names));
-    print_result("%-11s%s", "kind", "data");
-    print_result("%-11s%s", "format", hm_data_format(data));
-    print_result("%-11s%zu", "rows", hm_data_rows(data));
-    print_result("%-11s%zu", "columns", hm_data_columns(data));
-    print_result("%-11s%s", "values", hm_data_is_binary(data) ? "binary" : "probabilities");
-    print_result("%-11s%.4g", "density", density);
-    print_result("%-11s%lld", "missing", (long long)gaps);
-    print_names(names);
-    print_left_out(data);
-    return HM_OK;
+    const hm_labels *labels = NULL;
+    if (hm_data_labels(data, &labels) != HM_OK)
+        note("%s", hm_last_error());
+    for (size_t i = 0; labels && i < hm_labels_classes(labels); i++)
+        append_to(lists, "classes", json_string(hm_labels_name(labels, i)));
 }
 
-static const char *column_name(const hm_model *model, const hm_data *data, size_t column)
+static hm_status describe_data(const hm_data *data, const hm_data *missing, json_t *lists,
+                               bool as_json)
 {
-    return model ? hm_model_column_name(model, column) : hm_data_column_name(data, column);
+    static const char *const kinds[] = {"binary", "gaussian", "categorical"};
+    const hm_visible_kind kind = hm_schema_kind(hm_data_schema(data));
+    const json_int_t rows = (json_int_t)hm_data_rows(data);
+    const json_int_t units = (json_int_t)hm_data_columns(data);
+    const json_int_t columns = (json_int_t)hm_schema_group(hm_data_schema(data), units - 1) + 1;
+    const json_int_t gaps = (json_int_t)count_missing(data, missing);
+    const double known = (double)(rows * columns - gaps) / (double)(rows * columns);
+    const double density = known > 0 ? hm_data_density(data) / known : 0;
+    const bool binary = kind == HM_VISIBLE_BINARY && hm_data_is_binary(data);
+    if (as_json)
+        return print_json_with(json_pack("{ss ss sI sI ss sI sb so* sI so}", "kind", "data",
+                                         "format", hm_data_format(data), "rows", rows, "columns",
+                                         columns, "visible", kinds[kind], "units", units, "binary",
+                                         binary, "density",
+                                         kind == HM_VISIBLE_BINARY ? json_real(density) : NULL,
+                                         "missing", gaps, "left_out", left_out_columns(data)),
+                               lists);
+    print_result("%-11s%s", "kind", "data");
+    print_result("%-11s%s", "format", hm_data_format(data));
+    print_result("%-11s%lld", "rows", (long long)rows);
+    print_result("%-11s%lld", "columns", (long long)columns);
+    print_result("%-11s%s", "values",
+                 kind == HM_VISIBLE_BINARY && !binary ? "probabilities" : kinds[kind]);
+    if (kind == HM_VISIBLE_BINARY)
+        print_result("%-11s%.4g", "density", density);
+    if (kind == HM_VISIBLE_CATEGORICAL)
+        print_result("%-11s%lld", "units", (long long)units);
+    print_result("%-11s%lld", "missing", (long long)gaps);
+    print_lists(lists);
+    print_left_out(data);
+    return HM_OK;
 }
 
 static hm_status describe(const hm_model *model, const hm_data *data, const hm_data *missing,
                           bool as_json)
 {
-    json_t *names = column_name(model, data, 0) ? json_array() : NULL;
-    for (size_t i = 0; column_name(model, data, i); i++) {
-        append_json(&names, json_string(column_name(model, data, i)));
-        if (!names)
-            return OUT_OF_MEMORY();
-    }
-    const hm_status status = model ? describe_model(model, names, as_json)
-                                   : describe_data(data, missing, names, as_json);
-    json_decref(names);
+    json_t *lists = describe_columns(model, data);
+    if (data)
+        add_classes(data, &lists);
+    if (!lists)
+        return OUT_OF_MEMORY();
+    const hm_status status = model ? describe_model(model, lists, as_json)
+                                   : describe_data(data, missing, lists, as_json);
+    json_decref(lists);
     return status;
 }
 
@@ -178,7 +256,7 @@ const verb info_verb = {
     .summary = "describe a model or a data file",
     .description = "For a model, shows its layers and the options that it was trained with.\n"
                    "For data, shows what train would read: format, rows, columns, mean value,\n"
-                   "missing cells, and the columns that are left out.\n",
+                   "missing cells, categories, classes, and the columns that are left out.\n",
     .examples = "  harmonium info model.safetensors\n"
                 "  harmonium info counts.csv --threshold 0\n",
     .least_operands = 1,

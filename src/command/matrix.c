@@ -3,10 +3,8 @@
 #include "console.h"
 #include "files.h"
 
-#include <csv.h>
 #include <float.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 hm_status choose_matrix_format(const char *path, matrix_format *format)
@@ -20,7 +18,7 @@ hm_status choose_matrix_format(const char *path, matrix_format *format)
 
 hm_status write_matrix_header(hm_output *output, matrix_format format, size_t rows, size_t columns)
 {
-    if (format == MATRIX_CSV)
+    if (format != MATRIX_NPY)
         return HM_OK;
     /* Version 1.0: the magic string, the length of the rest, and a dictionary that spaces and a
      * newline pad to a multiple of 64 bytes. */
@@ -32,33 +30,6 @@ hm_status write_matrix_header(hm_output *output, matrix_format format, size_t ro
     memset(header + PREFIX + length, ' ', SIZE - PREFIX - length);
     header[SIZE - 1] = '\n';
     return hm_output_write(output, header, SIZE);
-}
-
-/* An apostrophe keeps a spreadsheet from running a name as a formula. Reading takes it off. */
-static hm_status write_csv_name(hm_output *output, const char *name)
-{
-    const size_t size = strlen(name);
-    const bool guarded = *name && strchr("=+-@\t\r", *name);
-    const size_t room = 2 * (size + 1) + 2;
-    char *text = malloc(size + 1 + room);
-    if (!text)
-        return OUT_OF_MEMORY();
-    char *cell = text + size + 1;
-    text[0] = '\'';
-    memcpy(text + 1, name, size); // NOLINT(bugprone-not-null-terminated-result)
-    const hm_status status =
-        hm_output_write(output, cell, csv_write(cell, room, text + !guarded, size + guarded));
-    free(text);
-    return status;
-}
-
-hm_status write_column_names(hm_output *output, matrix_format format, const hm_model *model)
-{
-    for (size_t i = 0; format == MATRIX_CSV && hm_model_column_name(model, i); i++) {
-        TRY(write_csv_name(output, hm_model_column_name(model, i)));
-        TRY(hm_output_write(output, hm_model_column_name(model, i + 1) ? "," : "\n", 1));
-    }
-    return HM_OK;
 }
 
 static hm_status write_csv_rows(hm_output *output, const float *values, size_t rows, size_t columns)

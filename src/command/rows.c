@@ -2,6 +2,7 @@
 
 #include "console.h"
 #include "files.h"
+#include "visible.h"
 
 #include <stdlib.h>
 
@@ -19,7 +20,8 @@ hm_status run_row_job(const invocation *call, hm_status (*work)(row_job *job))
 
 hm_status begin_rows(row_job *job)
 {
-    TRY(choose_matrix_format(output_path(job->call), &job->format));
+    TRY((job->visible ? choose_visible_format : choose_matrix_format)(output_path(job->call),
+                                                                      &job->format));
     TRY(check_output(job->call));
     return hm_model_load(job->call->operands[0], &job->model);
 }
@@ -83,14 +85,14 @@ static size_t smaller(size_t a, size_t b)
 static hm_status write_blocks(const row_job *job, row_source *source, hm_output *output,
                               float *block, size_t block_rows)
 {
-    TRY(write_matrix_header(output, job->format, job->rows, job->columns));
-    if (job->visible)
-        TRY(write_column_names(output, job->format, job->model));
+    TRY(job->visible ? write_visible_header(job, output)
+                     : write_matrix_header(output, job->format, job->rows, job->columns));
     position at = {.work = start_progress("row", job->rows)};
     for (; at.first < job->rows; at.first += block_rows) {
         at.count = smaller(block_rows, job->rows - at.first);
         TRY(make_block(job, source, &at, block));
-        TRY(write_matrix_rows(output, job->format, block, at.count, job->columns));
+        TRY(job->visible ? write_visible_rows(job, output, block, at.first, at.count)
+                         : write_matrix_rows(output, job->format, block, at.count, job->columns));
     }
     return hm_output_commit(output);
 }

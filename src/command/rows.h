@@ -29,7 +29,7 @@ struct row_job {
 /* Runs `work` on an empty job, and frees whatever it put there. */
 hm_status run_row_job(const invocation *call, hm_status (*work)(row_job *job));
 
-/* Checks the output, and loads the model. */
+/* Checks the output, and loads the model. Set `visible` first. */
 hm_status begin_rows(row_job *job);
 /* Reads the second operand, and takes its number of rows. */
 hm_status read_rows(row_job *job);

@@ -2,8 +2,9 @@
 #include "console.h"
 #include "files.h"
 #include "picture.h"
-#include "rows.h"
+#include "visible.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,6 +30,19 @@ static hm_status probabilities(const row_job *job, size_t first, size_t count, f
     return hm_engine_sample(job->engine, count, true, values);
 }
 
+/* The lowest value becomes black, and the highest white. */
+static void stretch(float *values, size_t count)
+{
+    double lowest = INFINITY;
+    double highest = -INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        lowest = fmin(lowest, values[i]);
+        highest = fmax(highest, values[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        values[i] = highest > lowest ? (float)((values[i] - lowest) / (highest - lowest)) : 0;
+}
+
 static hm_status draw(const row_job *job, image_shape shape)
 {
     const double start = seconds_now();
@@ -36,6 +50,8 @@ static hm_status draw(const row_job *job, image_shape shape)
     if (!images)
         return OUT_OF_MEMORY();
     hm_status status = make_rows(job, probabilities, images);
+    if (status == HM_OK && hm_schema_kind(hm_model_schema(job->model)) == HM_VISIBLE_GAUSSIAN)
+        stretch(images, job->rows * job->columns);
     if (status == HM_OK)
         status = write_picture(output_path(job->call), images, job->rows, shape);
     free(images);
@@ -48,9 +64,10 @@ static hm_status sample(row_job *job)
     const char *path = output_path(call);
     const bool picture = has_extension(path, ".png");
     TRY(parse_count(call->flags[FLAG_SAMPLES], &job->rows));
-    if (!picture && choose_matrix_format(path, &job->format) != HM_OK)
+    if (!picture && choose_visible_format(path, &job->format) != HM_OK)
         return FAIL(HM_ERROR_USAGE,
-                    "cannot tell which format %s should have; end it in .npy, .csv or .png", path);
+                    "cannot tell which format %s should have; end it in .npy, .csv, .png or .fasta",
+                    path);
     if (!picture && call->flags[FLAG_SHAPE])
         return FAIL(HM_ERROR_USAGE, "--shape is for pictures; drop it, or end %s in .png", path);
     TRY(check_output(call));
@@ -60,6 +77,9 @@ static hm_status sample(row_job *job)
     job->columns = hm_model_visible(job->model, 0);
     job->visible = true;
     image_shape shape = {0};
+    if (picture && hm_schema_kind(hm_model_schema(job->model)) == HM_VISIBLE_CATEGORICAL)
+        return FAIL(HM_ERROR_USAGE, "categories make no picture; end %s in .csv, .fasta or .npy",
+                    path);
     if (picture)
         TRY(choose_image_shape(call, job->columns, &shape));
 
@@ -80,7 +100,8 @@ const verb sample_verb = {
     .summary = "draw new rows from a model",
     .description =
         "Runs independent Gibbs chains from noise, and writes where each one ends.\n"
-        "OUT ends in .npy or .csv for rows of 0 and 1, or in .png for a grid of images.\n"
+        "OUT ends in .npy or .csv for rows like the data's, in .fasta for sequences, or\n"
+        "in .png for a grid of images.\n"
         "With --temperatures, the chains run by parallel tempering.\n",
     .examples = "  harmonium sample model.safetensors -n 64 -o samples.png\n"
                 "  harmonium sample model.safetensors -n 10000 --steps 5000 -o samples.npy\n",

@@ -17,6 +17,7 @@ library_sources += files(
   'labels.c',
   'libsvm.c',
   'lines.c',
+  'matrices.c',
   'memory.c',
   'mtx.c',
   'npy.c',

@@ -409,6 +409,9 @@ static hm_status run_passes(surveyor *job)
     const size_t first = pass_preamble(job);
     survey->first_line = job->outlines[first].line;
     survey->odd_first_row = !survey->header_line && alone_exceeds_1(job, first);
+    for (const outline *shape = job->outlines; shape < job->outlines + job->count; shape++)
+        survey->has_words |=
+            shape->words && (shape > job->outlines || shape->line != survey->header_line);
     tally_columns(job, first);
     describe_columns(job, first);
     return HM_OK;

@@ -16,13 +16,14 @@ typedef struct {
     hm_column_kind *kinds; /* [width]; the caller frees it, even after a failure */
     size_t digit_column;   /* from 1, the one that holds whole rows as bare digits; or 0 */
     size_t odd_column;     /* from 1, one at either end whose values look like labels; or 0 */
+    bool has_words;        /* anywhere but in a header on the first line */
     bool odd_first_row;    /* it may be a header of numbers */
 } hm_survey;
 
 /* Reads from a copy of `preview`. */
 hm_status hm_survey_table(const hm_preview *preview, const hm_builder *builder, hm_survey *survey);
 
-/* The same, for categorical units if that finds text. */
+/* The same, for categorical units if that finds words. */
 hm_status hm_survey_words(const hm_preview *preview, const hm_builder *builder, hm_survey *survey);
 
 /* The next record that has a cell. A fault ends the pass; reading the table will meet it again, and

@@ -109,6 +109,9 @@ static hm_status tally_record(surveyor *job, size_t shift, bool is_top)
 
 static hm_status tally_from(surveyor *job, size_t top, bool is_short)
 {
+    hm_terms_release(&job->terms);
+    job->terms = (hm_terms){0};
+    memset(job->tallies, 0, job->survey->width * sizeof *job->tallies);
     hm_preview_copy(job->start, &job->preview);
     for (size_t i = 0; i < job->count && next_record(job); i++)
         if (i == top || (i > top && job->record.count >= job->survey->width))
@@ -192,15 +195,19 @@ static hm_status run_passes(surveyor *job)
     if (!survey->kinds || !job->tallies)
         return HM_ERROR_MEMORY;
 
-    /* Titles are narrower than the header, and R's has no cell above the rows' names. */
-    const bool is_short = job->shapes[0].count + 1 == cells && cells == survey->width && cells > 2;
-    size_t top = 0;
-    while (!is_short && job->shapes[top].filled != survey->width)
+    size_t top = 0; /* titles are narrower than the header */
+    while (job->shapes[top].filled != survey->width)
         top++;
     bool found = false;
-    HM_TRY(tally_from(job, top, is_short));
+    HM_TRY(tally_from(job, top, false));
     HM_TRY(judge_top(job, &found));
-    found &= !is_short || !job->tallies[0].repeats;
+    /* R's has no cell above the rows' names. */
+    const bool is_short = !found && top == 1 && job->shapes[0].count + 1 == survey->width &&
+                          survey->width > 2 && !job->tallies[0].repeats;
+    if (is_short) {
+        HM_TRY(tally_from(job, --top, true));
+        HM_TRY(judge_top(job, &found));
+    }
     survey->numbered &= found;
     survey->short_header = found && is_short;
     survey->header_line = found ? job->shapes[top].line : 0;

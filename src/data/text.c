@@ -344,10 +344,7 @@ static hm_status survey_table(const hm_preview *preview, const hm_builder *build
                               hm_survey *survey)
 {
     HM_TRY(hm_survey_table(preview, builder, survey));
-    bool has_text = false;
-    for (size_t column = 0; column < survey->width; column++)
-        has_text |= holds_text(survey, column);
-    if (builder->kind != HM_VISIBLE_CATEGORICAL || !has_text)
+    if (builder->kind != HM_VISIBLE_CATEGORICAL || !survey->has_words)
         return HM_OK;
     free(survey->kinds);
     return hm_survey_words(preview, builder, survey);

@@ -24,6 +24,8 @@ def test_data_is_described(rows, binary):
         "format": "npy",
         "rows": 40,
         "columns": 12,
+        "visible": "binary",
+        "units": 12,
         "binary": binary,
         "density": pytest.approx(rows.mean()),
         "missing": 0,

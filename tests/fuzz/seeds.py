@@ -21,6 +21,9 @@ TEXTS = [
     "0\t1\t2\t3\n0\t9\t0\t7\n1\t3\t1\t200\n2\t0\t0\t1\n3\t1\t0\t5\n#4\t1\t0\t1\n",
     "ann|010\nbob|110\n",
     "+1 qid:3 1:1 3:0.5 # note\n1,2 2:1 0:1\n-1\n",
+    "Pets\na,b,c,label\ncat,y,'-,x\n007,?,C,y\ncat,y,C,x\n",
+    'pet\ndog\n""\ncat\ndog\n',
+    "; note\n>one\nAy\n-\n>two\na?c\n",
     "0 1 2\n\n1 2 5 7\n",
     "%%MatrixMarket matrix coordinate real general\n% note\n2 3 2\n1 1 1\n2 3 .5\n",
     "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 3\n",
@@ -67,12 +70,22 @@ def model(sizes, **metadata):
 def models():
     yield model([3, 2], column_names='["a","b","c"]', columns_left_out="[1,5]", threshold="0.5")
     yield model([2, 2, 1], sparse_indices="fimi", method="cd", rate="0.1", epochs="3")
+    yield model(
+        [2, 1],
+        visible="gaussian",
+        column_means="[0.5,-3]",
+        column_deviations="[1,2e-3]",
+        gaussian_step_exponent="-11",
+    )
+    yield model([3, 1], visible="categorical", column_categories='[["n","y"],["1"]]')
     yield written(np.savez, W=ROWS / 3, a=np.zeros(4), b=np.ones(3, "f4"))
 
 
 def with_options(files):
-    """The first byte of an input to data.c picks the options."""
-    return [bytes([choice]) + file for file in files for choice in [0, 1, 7, 9, 25, 129]]
+    """The first two bytes of an input to data.c pick the options."""
+    choices = [(first, 0) for first in [0, 1, 7, 9, 25, 129]]
+    choices += [(0, 5), (25, 33), (0, 2), (0, 26), (25, 46), (3, 3)]
+    return [bytes(choice) + file for file in files for choice in choices]
 
 
 def main(folder):

@@ -6,6 +6,7 @@ suites = [
   'data',
   'endurance',
   'faults',
+  'labels',
   'matrices',
   'memory',
   'model_file',

@@ -222,8 +222,74 @@ START_TEST(each_failure_in_turn_gives_a_message_or_the_right_result)
 }
 END_TEST
 
+/* Reads with labels, saves and loads what a model keeps of that, and reads again by it. */
+static hm_status read_twice(const hm_options *options, handles *h, hm_labels **labels)
+{
+    HM_TRY(hm_labels_read("labels", ROWS, labels));
+    HM_TRY(hm_data_read("data", options, NULL, &h->data));
+    HM_TRY(hm_trainer_create(h->data, options, &h->trainer));
+    HM_TRY(hm_trainer_save(h->trainer, NULL, NULL, "checkpoint"));
+    HM_TRY(hm_model_load("checkpoint", &h->model));
+    hm_data *data = NULL;
+    hm_data *missing = NULL;
+    const hm_status status = hm_data_read_incomplete("data", options, h->model, &data, &missing);
+    ck_assert(status != HM_OK || hm_data_checksum(data) == hm_data_checksum(h->data));
+    hm_data_free(missing);
+    hm_data_free(data);
+    return status;
+}
+
+static const struct {
+    const char *visible, *content;
+} KINDS[] = {
+    {"gaussian", "a,b,c\n1,x,3\n.5,y,.1\n?,x,2\n"},
+    {"categorical", "a,b,c\nu,x,3\nv,y,3\n?,x,2\nu,x,2\n"},
+    {"categorical", "@attribute a {u,v}\n@attribute b {x,y}\n@data\nu,y\n{0 v}\n"},
+    {"categorical", ">1\nAC-\n>2\nA?G\n"},
+};
+
+static void write_file(const char *path, const char *content)
+{
+    FILE *file = fopen(path, "w");
+    ck_assert(file && fputs(content, file) >= 0 && fclose(file) == 0);
+}
+
+START_TEST(each_failure_in_reading_other_units_gives_a_message)
+{
+    char folder[] = "/tmp/harmonium-XXXXXX";
+    ck_assert(mkdtemp(folder) && chdir(folder) == 0);
+    write_file("data", KINDS[_i].content);
+    write_file("labels", "pet\ncat\ndog\ncat\n");
+    hm_options options = hm_default_options();
+    assert_ok(hm_options_set(&options, "device", "reference"));
+    assert_ok(hm_options_set(&options, "hidden", "2"));
+    assert_ok(hm_options_set(&options, "visible", KINDS[_i].visible));
+    assert_ok(hm_options_set(&options, "label-column", "2"));
+    assert_ok(hm_options_set(&options, "missing", "drop"));
+    hm_status status = HM_OK;
+    for (long turn = 1; countdown <= 0; turn++) {
+        handles h = {0};
+        hm_labels *labels = NULL;
+        hm_set_error("no message");
+        countdown = turn;
+        failing = ALLOCATIONS;
+        status = read_twice(&options, &h, &labels);
+        failing = NOTHING;
+        ck_assert(status == HM_OK || strcmp(hm_last_error(), "no message") != 0);
+        hm_labels_free(labels);
+        hm_model_free(h.model);
+        hm_trainer_free(h.trainer);
+        hm_data_free(h.data);
+    }
+    assert_ok(status);
+    ck_assert(!unlink("checkpoint") && !unlink("labels") && !unlink("data") && !rmdir(folder));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, each_failure_in_reading_other_units_gives_a_message, 0,
+                        sizeof KINDS / sizeof *KINDS);
     tcase_add_loop_test(tests, each_failure_in_turn_gives_a_message_or_the_right_result, 0,
                         has_opencl() ? 4 : 2);
 }

@@ -1,0 +1,189 @@
+#include "visible.h"
+
+#include "console.h"
+#include "files.h"
+
+#include <ctype.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PIECE_SIZE = 1 << 20 }; /* of text that is written at a time */
+
+hm_status choose_visible_format(const char *path, matrix_format *format)
+{
+    *format = MATRIX_FASTA;
+    if (has_extension(path, ".fasta") || has_extension(path, ".fa") ||
+        has_extension(path, ".a2m") || choose_matrix_format(path, format) == HM_OK)
+        return HM_OK;
+    return FAIL(HM_ERROR_USAGE,
+                "cannot tell which format %s should have; end it in .npy or .csv, or in .fasta for "
+                "sequences",
+                path);
+}
+
+size_t end_of_group(const hm_schema *schema, size_t unit)
+{
+    const size_t group = hm_schema_group(schema, unit);
+    while (hm_schema_group(schema, ++unit) == group)
+        continue;
+    return unit;
+}
+
+size_t count_missing(const hm_data *data, const hm_data *missing)
+{
+    const hm_schema *schema = hm_data_schema(data);
+    const size_t rows = hm_data_rows(data);
+    const size_t units = hm_data_columns(data);
+    if (hm_schema_kind(schema) != HM_VISIBLE_CATEGORICAL)
+        return (size_t)llround(hm_data_density(missing) * (double)(rows * units));
+    /* Each known cell has one unit that is 1. */
+    const size_t known = (size_t)llround(hm_data_density(data) * (double)(rows * units));
+    return rows * (hm_schema_group(schema, units - 1) + 1) - known;
+}
+
+/* ---- Cells ---- */
+
+static void print_name(FILE *text, const char *name)
+{
+    /* An apostrophe keeps a spreadsheet from running a name as a formula. Reading takes it off. */
+    fputs(*name && strchr("=+-@\t\r", *name) ? "\"'" : "\"", text);
+    for (; *name; name++) {
+        if (*name == '"')
+            fputc('"', text);
+        fputc(*name, text);
+    }
+    fputc('"', text);
+}
+
+static void print_category(FILE *text, const char *name)
+{
+    char *end = NULL;
+    strtod(name, &end);
+    if (!*end && isdigit((unsigned char)name[*name == '-']))
+        fputs(name, text);
+    else
+        print_name(text, name);
+}
+
+/* With as few digits as give the value back, so that 5.1 stays 5.1. */
+static void print_real(FILE *text, double value)
+{
+    const bool single = value == (float)value;
+    char cell[32];
+    for (int digits = single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(cell, sizeof cell, "%.*g", digits, value);
+        if ((single ? strtof(cell, NULL) : strtod(cell, NULL)) == value)
+            break;
+    }
+    fputs(cell, text);
+}
+
+/* ---- Rows ---- */
+
+/* A cell that was read goes back out with all its digits, even those that a float lacks. */
+static void print_reals(const row_job *job, FILE *text, const float *values, size_t row)
+{
+    for (size_t unit = 0; unit < job->columns; unit++) {
+        if (job->missing && hm_data_value(job->missing, row, unit) == 0) {
+            const double known = hm_data_value(job->data, row, unit);
+            char cell[32];
+            snprintf(cell, sizeof cell, "%.*g", DBL_DIG, known);
+            if (strtod(cell, NULL) == known)
+                fputs(cell, text);
+            else
+                print_real(text, known);
+        } else {
+            print_real(text, values[unit]);
+        }
+        fputc(unit + 1 < job->columns ? ',' : '\n', text);
+    }
+}
+
+static void print_categories(const row_job *job, FILE *text, const float *values, size_t row)
+{
+    const hm_schema *schema = hm_model_schema(job->model);
+    const bool fasta = job->format == MATRIX_FASTA;
+    if (fasta)
+        fprintf(text, ">%zu\n", row + 1);
+    for (size_t first = 0, end = 0; first < job->columns; first = end) {
+        size_t likeliest = first;
+        end = end_of_group(schema, first);
+        for (size_t unit = first; unit < end; unit++)
+            likeliest = values[unit] > values[likeliest] ? unit : likeliest;
+        if (fasta)
+            fputs(hm_schema_category(schema, likeliest), text);
+        else
+            print_category(text, hm_schema_category(schema, likeliest));
+        if (!fasta && end < job->columns)
+            fputc(',', text);
+    }
+    fputc('\n', text);
+}
+
+static void print_names(const row_job *job, FILE *text, const float *values, size_t row)
+{
+    (void)values;
+    (void)row;
+    for (size_t unit = 0; unit < job->columns;) {
+        print_name(text, hm_model_column_name(job->model, unit));
+        unit = end_of_group(hm_model_schema(job->model), unit);
+        fputc(unit < job->columns ? ',' : '\n', text);
+    }
+}
+
+typedef void row_printer(const row_job *job, FILE *text, const float *values, size_t row);
+
+static hm_status write_text(const row_job *job, hm_output *output, row_printer *print,
+                            const float *values, size_t first, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        char *piece = NULL;
+        size_t size = 0;
+        FILE *text = open_memstream(&piece, &size);
+        if (!text)
+            return OUT_OF_MEMORY();
+        for (; done < count && ftell(text) < PIECE_SIZE; done++)
+            print(job, text, values ? values + done * job->columns : NULL, first + done);
+        const bool failed = ferror(text);
+        const hm_status status = fclose(text) != 0 || failed || !piece
+                                     ? OUT_OF_MEMORY()
+                                     : hm_output_write(output, piece, size);
+        free(piece);
+        TRY(status);
+    }
+    return HM_OK;
+}
+
+static bool has_only_letters(const row_job *job)
+{
+    for (size_t unit = 0; unit < job->columns; unit++) {
+        const char *name = hm_schema_category(hm_model_schema(job->model), unit);
+        if (!name || strlen(name) != 1 || !(isupper((unsigned char)*name) || strchr("-*", *name)))
+            return false;
+    }
+    return true;
+}
+
+hm_status write_visible_header(const row_job *job, hm_output *output)
+{
+    if (job->format == MATRIX_FASTA && !has_only_letters(job))
+        return FAIL(HM_ERROR_USAGE,
+                    "FASTA is for models whose categories are capital letters and gaps; end %s in "
+                    ".csv or .npy",
+                    output_path(job->call));
+    if (job->format == MATRIX_CSV && hm_model_column_name(job->model, 0))
+        return write_text(job, output, print_names, NULL, 0, 1);
+    return write_matrix_header(output, job->format, job->rows, job->columns);
+}
+
+hm_status write_visible_rows(const row_job *job, hm_output *output, const float *values,
+                             size_t first, size_t count)
+{
+    const hm_visible_kind kind = hm_schema_kind(hm_model_schema(job->model));
+    if (job->format == MATRIX_NPY || kind == HM_VISIBLE_BINARY)
+        return write_matrix_rows(output, job->format, values, count, job->columns);
+    return write_text(job, output, kind == HM_VISIBLE_GAUSSIAN ? print_reals : print_categories,
+                      values, first, count);
+}
