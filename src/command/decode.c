@@ -10,6 +10,7 @@ static hm_status decoded(const row_job *job, size_t first, size_t count, float *
 static hm_status decode(row_job *job)
 {
     const invocation *call = job->call;
+    job->visible = true;
     TRY(begin_rows(job));
     if (hm_model_type_of(job->model) == HM_MODEL_CLASSIFIER)
         return FAIL(HM_ERROR_INPUT,
@@ -20,7 +21,6 @@ static hm_status decode(row_job *job)
     TRY(hm_values_read(call->operands[1], call->options, hm_model_hidden(job->model, job->layer),
                        &job->rows, &job->codes));
     job->columns = hm_model_visible(job->model, 0);
-    job->visible = true;
     TRY(open_engine(job, 1, "Decoding"));
     return write_rows(job, decoded, "values");
 }
@@ -36,7 +36,7 @@ const verb decode_verb = {
     .summary = "turn hidden values back into rows",
     .description = "The way back from transform: writes the row that the model expects for each\n"
                    "row of CODES, down through a stack or on through an autoencoder's decoder.\n"
-                   "OUT ends in .npy or .csv; standard output gets CSV.\n",
+                   "OUT ends in .npy, .csv or .fasta; standard output gets CSV.\n",
     .examples = "  harmonium decode model.safetensors features.npy -o rows.npy\n"
                 "  harmonium decode stack.safetensors first.npy --layer 1 -o rows.csv\n",
     .least_operands = 2,
