@@ -102,6 +102,8 @@ static hm_status name_units(hm_builder *builder, uint32_t *order)
     for (uint32_t i = 0; i < terms->count; i++)
         order[i] = i + 1;
     hm_terms_sort(terms, order, terms->count);
+    if (!builder->columns.has_declared)
+        hm_terms_note_slips(terms, order, terms->count, data->rows, builder->name, "category");
     HM_TRY(hm_schema_make_categorical(&data->schema, terms->count, data->columns));
     for (size_t unit = terms->count; unit-- > 0;) {
         const hm_term *term = hm_term_of(terms, order[unit]);

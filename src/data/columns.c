@@ -89,7 +89,7 @@ hm_status hm_columns_declare(hm_builder *builder, size_t column, hm_cell cell)
 {
     hm_column *found = &builder->columns.list[column];
     uint32_t code = 0;
-    found->declared = true;
+    found->declared = builder->columns.has_declared = true;
     if (found->left_out || builder->kind != HM_VISIBLE_CATEGORICAL)
         return HM_OK;
     return hm_categorical_add(builder, 0, found->unit, cell, &code);

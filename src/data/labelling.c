@@ -118,6 +118,7 @@ static hm_status number_classes(hm_builder *builder, size_t first_row, uint32_t 
                        "classes that several rows share",
                        builder->name, count, known);
     hm_terms_sort(&labelling->terms, order, count);
+    hm_terms_note_slips(&labelling->terms, order, count, known, builder->name, "class");
     HM_TRY(hm_labels_create(rows, count, labels));
     for (uint32_t i = 0; i < count; i++) {
         class_of[order[i]] = i;
@@ -159,37 +160,45 @@ hm_status hm_labelling_finish(hm_builder *builder)
 
 /* ---- A file of labels ---- */
 
-/* A header above words looks like one of them, and so does pandas's "0" above numbers. Only the
- * number of rows can tell. */
-static bool first_row_is_header(const hm_builder *builder)
+static bool is_lone_word(const hm_labelling *labelling, size_t row)
 {
+    const uint32_t code = labelling->codes[row];
+    const hm_term *term = code == MISSING ? NULL : hm_term_of(&labelling->terms, code);
+    return term && isnan(term->number) && term->uses == 1;
+}
+
+/* A header or a title above words looks like one of them, and so does pandas's "0" above numbers.
+ * Only the number of rows can tell. Returns how many rows come before the labels. */
+static size_t count_headings(const hm_builder *builder)
+{
+    enum { MOST_HEADINGS = 4 };
     const hm_labelling *labelling = &builder->labelling;
-    if (!builder->line || labelling->width > 1 || builder->columns.list[labelling->first].name ||
-        labelling->codes[0] == MISSING)
-        return false;
+    if (!builder->line || labelling->rows < labelling->wanted_rows || labelling->width != 1 ||
+        builder->columns.list[labelling->first].name || labelling->codes[0] == MISSING)
+        return 0;
+    const size_t spare = labelling->rows - labelling->wanted_rows;
     const hm_term *first = hm_term_of(&labelling->terms, labelling->codes[0]);
-    bool lone_word = isnan(first->number);
-    for (size_t row = 1; row < labelling->rows && lone_word; row++)
-        lone_word = labelling->codes[row] != labelling->codes[0];
     const hm_shown name = hm_show(hm_span_of(first->name));
-    if (labelling->rows == labelling->wanted_rows + 1 && (lone_word || first->number == 0)) {
-        hm_note("%s: left out the first row, '%s', as a header, since there is one more than in "
-                "the data",
-                builder->name, name.text);
-        return true;
-    }
-    if (labelling->rows == labelling->wanted_rows && lone_word)
+    if (!spare && is_lone_word(labelling, 0))
         hm_note("%s: '%s' is taken for the first label, though no other row has it; if it is a "
                 "header, a label is lacking",
                 builder->name, name.text);
-    return false;
+    if (!spare || spare > MOST_HEADINGS)
+        return 0;
+    for (size_t row = 0; row < spare; row++)
+        if (!is_lone_word(labelling, row) && !(spare == 1 && first->number == 0))
+            return 0;
+    hm_note("%s: left out the first row, '%s', %sas a header, since the data has only %zu rows",
+            builder->name, name.text, spare > 1 ? "and those up to the labels, " : "",
+            labelling->wanted_rows);
+    return spare;
 }
 
 hm_status hm_labelling_finish_file(hm_builder *builder, hm_labels **labels)
 {
     const hm_labelling *labelling = &builder->labelling;
     HM_TRY(complete(builder));
-    const size_t first_row = labelling->rows && first_row_is_header(builder);
+    const size_t first_row = count_headings(builder);
     if (labelling->rows - first_row != labelling->wanted_rows)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s holds %zu labels, but the data has %zu rows; give each row a label%s",

@@ -83,17 +83,20 @@ hm_status hm_terms_add(hm_terms *terms, uint32_t column, hm_cell cell, uint32_t 
     char text[NUMBER_SIZE];
     const hm_span spelling = cell.word.start ? cell.word : name_number(cell.number, text);
     *code = hm_terms_find(terms, column, spelling);
-    if (*code)
+    if (*code) {
+        terms->list[*code - 1].uses = 2;
         return HM_OK;
+    }
     HM_TRY(make_room(terms));
     char *name = hm_copy_name(spelling);
     if (!name)
         return HM_ERROR_MEMORY;
     uint32_t *slot = find_slot(terms, column, hm_span_of(name));
     if (*slot) {
+        terms->list[*slot - 1].uses = 2;
         free(name);
     } else {
-        terms->list[terms->count++] = (hm_term){name, cell.number, column};
+        terms->list[terms->count++] = (hm_term){name, cell.number, column, 1};
         *slot = (uint32_t)terms->count;
     }
     *code = *slot;
@@ -125,6 +128,52 @@ void hm_terms_sort(const hm_terms *terms, uint32_t *codes, size_t count)
         if (!has_word)
             qsort_r(codes + first, end - first, sizeof *codes, by_number, (void *)terms);
     }
+}
+
+/* Another term of its column that spells it in lower case, or with one capital. */
+static const hm_term *find_twin(const hm_terms *terms, const hm_term *term)
+{
+    char lower[HM_SHOWN_SIZE];
+    char capital[HM_SHOWN_SIZE];
+    const size_t size = strlen(term->name);
+    if (size >= sizeof lower)
+        return NULL;
+    for (size_t i = 0; i <= size; i++) {
+        const char c = term->name[i];
+        lower[i] = c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
+    }
+    memcpy(capital, lower, size + 1);
+    capital[0] = *lower >= 'a' && *lower <= 'z' ? (char)(*lower - 'a' + 'A') : *lower;
+    for (int i = 0; i < 2; i++) {
+        const uint32_t code = hm_terms_find(terms, term->column, hm_span_of(i ? capital : lower));
+        if (code && hm_term_of(terms, code) != term)
+            return hm_term_of(terms, code);
+    }
+    return NULL;
+}
+
+void hm_terms_note_slips(const hm_terms *terms, const uint32_t *codes, size_t count, size_t rows,
+                         const char *file, const char *what)
+{
+    enum { MANY_ROWS = 10 };
+    const hm_term *lone = NULL;
+    size_t lone_count = 0;
+    bool has_twins = false;
+    for (size_t i = 0; i < count; i++) {
+        const hm_term *term = hm_term_of(terms, codes[i]);
+        if (term->uses == 1 && isnan(term->number))
+            lone = lone_count++ ? lone : term;
+        const hm_term *twin = has_twins ? NULL : find_twin(terms, term);
+        if (twin)
+            hm_note("%s: '%s' and '%s' are each a %s; spell them alike if they are one", file,
+                    hm_show(hm_span_of(term->name)).text, hm_show(hm_span_of(twin->name)).text,
+                    what);
+        has_twins |= twin != NULL;
+    }
+    if (lone && rows >= MANY_ROWS)
+        hm_note("%s: '%s' is a %s that only one row has (%zu such in all); correct it if it is a "
+                "slip, or remove its row if that is no example",
+                file, hm_show(hm_span_of(lone->name)).text, what, lone_count);
 }
 
 void hm_terms_release(hm_terms *terms)

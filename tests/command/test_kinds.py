@@ -187,6 +187,14 @@ def test_categories_keep_their_names_and_stay_text():
     assert fit("out.csv", *CATEGORICAL) == model
 
 
+def test_what_looks_like_a_slip_is_noted():
+    table = PETS + PETS.split("\n", 1)[1]
+    assert "category" not in run("info", write(table), *CATEGORICAL).stderr
+    notes = run("info", write(table + "Cat,big,4\nCat,big,4\nTotal,big,4"), *CATEGORICAL).stderr
+    assert "'Cat' and 'cat' are each a category" in notes
+    assert "'Total' is a category that only one row has (1 such" in notes
+
+
 def test_numbers_are_in_numeric_order():
     info = run_json("info", write("10\n9\n-1\n0.5\n1e1\n+9\n"), *CATEGORICAL)
     assert info["categories"] == [["-1", "0.5", "9", "10"]]

@@ -39,6 +39,8 @@ static const struct {
     {BYTES("digit\r\n1\r\n0\r\n?\r\n1\r\n"), "0|1: 1 0 -1 1", "names the columns"},
     {BYTES("0\n1\n0\n\"\"\n1\n"), "0|1: 1 0 -1 1", "first row, '0', as a header"},
     {BYTES("pet\ndog\ncat\nhen\ncat\n"), "cat|dog|hen: 1 0 2 0", "first row, 'pet', as a header"},
+    {BYTES("Our pets\n\npet\nb\na\nb\na\n"), "a|b: 1 0 1 0", "first row, 'Our pets', and those"},
+    {BYTES("cat\nCat\nCat\ncat\n"), "Cat|cat: 1 0 0 1", "'Cat' and 'cat' are each a class"},
     {BYTES("dog\ncat\nhen\ncat\n"), "cat|dog|hen: 1 0 2 0", "'dog' is taken for the first label"},
     {BYTES("big cat\nbig dog\nbig cat\nNA\n"), "big cat|big dog: 0 1 0 -1", ""},
     {BYTES(">50K\nnone\n>50K\nyes\n"), ">50K|none|yes: 0 1 0 2", ""},
