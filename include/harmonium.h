@@ -248,6 +248,16 @@ HM_API hm_status hm_model_import(const char *path, const char *weight, const cha
                                  const char *hidden_bias, hm_weight_rows rows,
                                  double *largest_change, hm_model **model);
 
+typedef enum hm_export_format {
+    /* A safetensors state dict for a torch.nn.Sequential that has a Linear and one further module
+     * for each layer. The data's scale or standardisation is folded in. */
+    HM_EXPORT_TORCH = 0,
+    HM_EXPORT_NPZ = 1, /* the model's own arrays, for NumPy */
+} hm_export_format;
+
+/* Replaces `path` only once the whole file is on disk. */
+HM_API hm_status hm_model_export(const hm_model *model, hm_export_format format, const char *path);
+
 /* ---- Output files ---- */
 
 /* A file that takes its name only once it is complete and on disk. A symbolic link is followed,

@@ -58,7 +58,7 @@ typedef struct {
 
 extern const verb train_verb, transform_verb, verify_verb, devices_verb, info_verb, bench_verb;
 extern const verb eval_verb, score_verb, sample_verb, fill_verb;
-extern const verb plot_verb, import_verb, decode_verb;
+extern const verb plot_verb, import_verb, export_verb, decode_verb;
 
 static inline bool takes_flag(const verb *action, flag which)
 {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "data/data.h"
 #include "infer/rows.h"
+#include "model/stack.h"
 
 #include <stdlib.h>
 
@@ -175,6 +176,7 @@ hm_status hm_evaluate(const hm_model *model, const hm_data *data, const hm_optio
                       hm_evaluation **evaluation)
 {
     *evaluation = NULL;
+    HM_TRY(hm_need_stack(model, "evaluate"));
     owned_evaluation *owned = hm_allocate(1, sizeof *owned, "an evaluation");
     if (!owned)
         return HM_ERROR_MEMORY;

@@ -6,6 +6,7 @@
 #include "data/data.h"
 #include "generate/generate.h"
 #include "infer/rows.h"
+#include "model/stack.h"
 
 #include <stdlib.h>
 
@@ -145,6 +146,7 @@ static hm_status fill_rows(block *b, size_t capacity, hm_rows rows, const hm_dat
 hm_status hm_engine_fill(hm_engine *engine, const hm_data *data, const hm_data *missing,
                          size_t first, size_t count, float *filled)
 {
+    HM_TRY(hm_need_stack(engine->model, "fill cells with"));
     const hm_rows rows = {data, first, count, 1};
     HM_TRY(hm_check_rows(&engine->rbm, rows));
     if (missing->rows != data->rows || missing->columns != data->columns || missing->depth != 1)

@@ -1,1 +1,1 @@
-library_sources += files('fill.c', 'sample.c')
+library_sources += files('descend.c', 'fill.c', 'sample.c')

@@ -1,6 +1,8 @@
 /* Samples, each the last state of a chain of its own. */
 #include "base/error.h"
+#include "generate/descend.h"
 #include "generate/generate.h"
+#include "model/stack.h"
 #include "train/divergence.h"
 #include "train/replicas.h"
 
@@ -101,31 +103,47 @@ static hm_status read_samples(const hm_engine *engine, const block *b, bool prob
 }
 
 /* The key is all of a block's state, so after a time-out it simply starts again. */
-static hm_status sample_block(const hm_engine *engine, block *b, uint32_t replicas,
+static hm_status sample_block(const hm_engine *engine, const hm_engine *top, block *b, uint32_t replicas,
                               bool probabilities, float *samples)
 {
     const uint32_t rows = (uint32_t)hm_replica_rows((uint32_t)b->count, replicas);
     for (;;) {
         uint32_t events = 0;
-        hm_chains_create(engine->backend, &engine->rbm, rows, b->key, engine->base, &b->chains);
-        hm_status status = run_chains(engine, b, &events);
-        if (status == HM_OK && !(events & HM_TIMED_OUT))
+        hm_chains_create(engine->backend, &top->rbm, rows, b->key, top->base, &b->chains);
+        hm_status status = run_chains(top, b, &events);
+        if (status == HM_OK && !(events & HM_TIMED_OUT)) {
+            hm_descend_stack(engine, (uint32_t)b->count, b->key, &b->chains);
             status = read_samples(engine, b, probabilities, samples);
+        }
         hm_chains_release(engine->backend, &b->chains);
         if (status != HM_OK || !(events & HM_TIMED_OUT))
             return status;
     }
 }
 
+/* As many as the widest layer allows. */
+static size_t block_rows(const hm_engine *engine, uint32_t replicas)
+{
+    size_t lanes = hm_block_lanes(&engine->rbm, replicas);
+    for (size_t i = 0; i + 1 < engine->model->layer_count; i++) {
+        const size_t fitting = hm_block_lanes(&engine->upper[i], replicas);
+        lanes = fitting < lanes ? fitting : lanes;
+    }
+    return lanes * HM_LANE;
+}
+
 hm_status hm_engine_sample(hm_engine *engine, size_t count, bool probabilities, float *samples)
 {
     const uint32_t replicas = engine->options.temperatures ? engine->options.temperatures : 1;
-    const size_t most = hm_block_lanes(&engine->rbm, replicas) * HM_LANE;
+    HM_TRY(hm_need_stack(engine->model, "sample from"));
+    hm_engine top;
+    HM_TRY(hm_engine_top(engine, &top));
+    const size_t most = block_rows(engine, replicas);
     const uint64_t key = hm_stream_key(engine->options.seed, 0, HM_STREAM_SAMPLES);
     for (block b = {.total = count}; b.first < count; b.first += most) {
         b.count = count - b.first < most ? count - b.first : most;
         b.key = hm_hash(key, engine->sampled);
-        HM_TRY(sample_block(engine, &b, replicas, probabilities,
+        HM_TRY(sample_block(engine, &top, &b, replicas, probabilities,
                             samples + b.first * engine->rbm.units[HM_VISIBLE]));
         engine->sampled += b.count;
     }

@@ -10,7 +10,7 @@
  * and unlike the visible biases, this favours neither of two modes that mirror each other. With
  * models of digits, annealing from uniform noise ends too dense, and from the whole input too
  * sparse. Gaussian units start from their data's mean, which is 0. */
-static hm_status find_base(const hm_layer *layer, hm_visible_kind kind, float **base)
+hm_status hm_find_base(const hm_layer *layer, hm_visible_kind kind, float **base)
 {
     *base = hm_allocate(layer->visible, sizeof **base, "the base biases");
     if (!*base)
@@ -45,7 +45,7 @@ hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint3
         status = hm_schema_copy_units(&model->schema, &(*engine)->schema);
     if (status == HM_OK && model->type == HM_MODEL_STACK) {
         hm_rbm_set_kind((*engine)->backend, &model->schema, &(*engine)->rbm);
-        status = find_base(layer, model->schema.kind, &(*engine)->base);
+        status = hm_find_base(layer, model->schema.kind, &(*engine)->base);
     }
     if (status != HM_OK) {
         hm_engine_free(*engine);
@@ -90,6 +90,9 @@ void hm_engine_free(hm_engine *engine)
     hm_pass_free(engine->pass);
     hm_model_free(engine->model);
     hm_rbm_release(engine->backend, &engine->rbm);
+    for (size_t i = 0; i < HM_MAX_LAYERS - 1; i++)
+        hm_rbm_release(engine->backend, &engine->upper[i]);
+    free(engine->top_base);
     hm_backend_close(engine->backend);
     hm_schema_release(&engine->schema);
     free(engine->base);

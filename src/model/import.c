@@ -178,8 +178,54 @@ static double round_weights(float *weights, size_t count)
     return largest;
 }
 
+/* ---- What `export` wrote beside them ---- */
+
+/* Leaves `value` as it is if there is no such array. */
+static hm_status read_setting(import *job, const char *name, double least, double *value)
+{
+    const hm_npz_member *member = hm_npz_find(&job->npz, name);
+    if (!member)
+        return HM_OK;
+    hm_stream *stream = &job->npz.stream;
+    hm_array array;
+    HM_TRY(hm_npz_select(&job->npz, member, &array));
+    HM_TRY(hm_stream_fill(stream, array.size + 1));
+    if (hm_stream_held(stream) == array.size)
+        hm_array_decode(&array, stream->next, 1, value);
+    if (hm_stream_held(stream) != array.size || !(*value >= least && *value <= 1e300))
+        return HM_FAIL(HM_ERROR_INPUT, "%s must be one number from %g to 1e300; export it again",
+                       job->npz.place, least);
+    return HM_OK;
+}
+
+static hm_status read_settings(import *job, hm_options *options)
+{
+    HM_TRY(read_setting(job, "idx_scale", 1e-300, &options->scale));
+    options->idx_scale = !isnan(options->scale);
+    HM_TRY(read_setting(job, "scale", 1e-300, &options->scale));
+    return read_setting(job, "threshold", -1e300, &options->threshold);
+}
+
+static hm_status check_exported(const hm_npz *npz, bool named)
+{
+    if (hm_npz_find(npz, "visible_deviations") || hm_npz_find(npz, "group_starts"))
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s has Gaussian or categorical units, and import takes binary ones; use "
+                       "the model that it was exported from",
+                       npz->path);
+    if (!named && hm_npz_find(npz, "layers.1.weight"))
+        return HM_FAIL(HM_ERROR_INPUT,
+                       "%s has several layers, and import takes one; name its arrays with "
+                       "--weight, --visible-bias and --hidden-bias",
+                       npz->path);
+    return HM_OK;
+}
+
 static hm_status read_model(import *job, const char *const names[PARTS], hm_model **model)
 {
+    const bool exported = hm_npz_find(&job->npz, "layers.0.weight");
+    if (exported)
+        HM_TRY(check_exported(&job->npz, names[WEIGHT]));
     for (int which = 0; which < PARTS; which++)
         HM_TRY(find_array(job, which, names[which]));
     if (job->members[HM_VISIBLE] == job->members[HM_HIDDEN])
@@ -196,6 +242,8 @@ static hm_status read_model(import *job, const char *const names[PARTS], hm_mode
     HM_TRY(read_part(job, HM_VISIBLE, 1, layer->visible, layer->visible_bias));
     HM_TRY(read_part(job, HM_HIDDEN, 1, layer->hidden, layer->hidden_bias));
     HM_TRY(read_part(job, WEIGHT, layer->hidden, layer->visible, layer->weight));
+    if (strcmp(job->members[WEIGHT]->name, "layers.0.weight") == 0)
+        HM_TRY(read_settings(job, &(*model)->options));
     hm_note("The weights are %s, the visible biases %s, and the hidden biases %s",
             job->members[WEIGHT]->name, job->members[HM_VISIBLE]->name,
             job->members[HM_HIDDEN]->name);

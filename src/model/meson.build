@@ -1,1 +1,1 @@
-library_sources += files('file.c', 'import.c', 'model.c', 'safetensors.c', 'schema.c', 'stack.c')
+library_sources += files('arrays.c', 'export.c', 'file.c', 'import.c', 'model.c', 'safetensors.c', 'schema.c', 'stack.c')

@@ -196,6 +196,7 @@ static hm_status go_through(trial_run *run, const hm_trial *trial)
         HM_TRY(hm_learner_advance(learner, UINT64_MAX));
     witness_state(run, "last update");
     HM_TRY(project(run, HM_HIDDEN));
+    HM_TRY(hm_run_stack_stages(run->transcript, learner));
     return hm_run_chain_stages(run->transcript, run->backend, &learner->rbm,
                                learner->gathering.order.batch);
 }

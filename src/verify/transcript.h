@@ -3,7 +3,7 @@
 #ifndef HM_VERIFY_TRANSCRIPT_H
 #define HM_VERIFY_TRANSCRIPT_H
 
-#include "backend/backend.h"
+#include "train/learner.h"
 
 typedef struct {
     const hm_data *data;
@@ -40,5 +40,7 @@ hm_status hm_run_stages(hm_transcript *transcript, const hm_trial *trial, hm_bac
 /* Those that follow the training, with about `batch` chains. */
 hm_status hm_run_chain_stages(hm_transcript *transcript, hm_backend *backend, const hm_rbm *rbm,
                               uint32_t batch);
+/* And those of a stack whose first layer this is. */
+hm_status hm_run_stack_stages(hm_transcript *transcript, const hm_learner *learner);
 
 #endif
