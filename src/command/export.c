@@ -108,10 +108,9 @@ static hm_status print_description(const invocation *call, const hm_model *model
                          sequential);
         return HM_OK;
     }
-    json_t *result =
-        json_pack("{sI ss* ss* ss*}", "layers", (json_int_t)hm_model_layers(model), "sequential",
-                  sequential, "input", sequential ? input : NULL, "output",
-                  sequential ? describe_output(model) : NULL);
+    json_t *result = json_pack("{sI ss* ss* ss*}", "layers", (json_int_t)hm_model_layers(model),
+                               "sequential", sequential, "input", sequential ? input : NULL,
+                               "output", sequential ? describe_output(model) : NULL);
     add_names(&result, "column_names", model, hm_model_column_name);
     add_names(&result, "categories", model, category_name);
     add_names(&result, "classes", model, hm_model_class_name);
@@ -142,7 +141,8 @@ static hm_status run(const invocation *call)
     const bool arrays = has_extension(path, ".npz");
     if (!arrays && !has_extension(path, ".safetensors"))
         return FAIL(HM_ERROR_USAGE,
-                    "cannot tell which format %s should have; end it in .safetensors or .npz", path);
+                    "cannot tell which format %s should have; end it in .safetensors or .npz",
+                    path);
     TRY(check_output(call));
     hm_model *model = NULL;
     TRY(hm_model_load(call->operands[0], &model));

@@ -1,4 +1,5 @@
-/* A stack as a deep belief network: its top layer is an RBM, and the layers below only lead down. */
+/* A stack as a deep belief network: its top layer is an RBM, and the layers below only lead down.
+ */
 #ifndef HM_GENERATE_DESCEND_H
 #define HM_GENERATE_DESCEND_H
 

@@ -103,8 +103,8 @@ static hm_status read_samples(const hm_engine *engine, const block *b, bool prob
 }
 
 /* The key is all of a block's state, so after a time-out it simply starts again. */
-static hm_status sample_block(const hm_engine *engine, const hm_engine *top, block *b, uint32_t replicas,
-                              bool probabilities, float *samples)
+static hm_status sample_block(const hm_engine *engine, const hm_engine *top, block *b,
+                              uint32_t replicas, bool probabilities, float *samples)
 {
     const uint32_t rows = (uint32_t)hm_replica_rows((uint32_t)b->count, replicas);
     for (;;) {

@@ -11,11 +11,11 @@ struct hm_engine {
     hm_pass *pass;   /* the last one that was used */
     hm_rbm rbm;      /* a stack's first layer; a fine-tuned network has none */
     hm_options options;
-    hm_schema schema; /* the kind of the visible units, and what goes with it */
-    float *base;      /* [visible]: the base biases of sampling and filling */
+    hm_schema schema;                /* the kind of the visible units, and what goes with it */
+    float *base;                     /* [visible]: the base biases of sampling and filling */
     hm_rbm upper[HM_MAX_LAYERS - 1]; /* a stack's other layers, once sampling has needed them */
-    float *top_base; /* and the base biases of the last */
-    uint64_t sampled; /* rows so far */
+    float *top_base;                 /* and the base biases of the last */
+    uint64_t sampled;                /* rows so far */
 };
 
 /* As hm_engine_create, for operations on `rows` rows, and `products` rows in all. */

@@ -28,6 +28,7 @@ def write_layers(layers, path=MODEL, **metadata):
             header = {**header, f"layers.{i}.{name}": tensor}
             body += values.astype("<f4").tobytes()
     text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
     Path(path).write_bytes(len(text).to_bytes(8, "little") + text + body)
     return layers
 
@@ -73,3 +74,40 @@ def two_modes(visible=6, hidden=4, coupling=5.0):
         "visible_bias": np.full(visible, -coupling * hidden / 2 + 0.25),
         "hidden_bias": np.full(hidden, -coupling * visible / 2),
     }
+
+
+def random_stack(*units, scale=1.0):
+    return [random_layer(*units[i : i + 2], scale, seed=i) for i in range(len(units) - 1)]
+
+
+def random_network(*units, **metadata):
+    """Writes a fine-tuned network, whose weights lie on a finer grid than an RBM's."""
+    layers = [
+        {"weight": layer["weight"] / 8, "hidden_bias": layer["hidden_bias"]}
+        for layer in random_stack(*units, scale=4)
+    ]
+    return write_layers(layers, **metadata)
+
+
+def sigmoid(x):
+    return np.exp(-np.logaddexp(0, -x))
+
+
+def upward(layers, rows):
+    for layer in layers:
+        rows = sigmoid(rows @ layer["weight"].T + layer["hidden_bias"])
+    return rows
+
+
+def table_of_reals(rows=60):
+    """Columns far from standard, and a constant one."""
+    table = np.random.default_rng(0).normal([0, 100, -3, 0.5, 7], [1, 30, 0.1, 2, 0], (rows, 5))
+    return table.astype(np.float32).astype(np.float64)
+
+
+def write_categories(path="table.csv", rows=60):
+    """Writes two columns of words, and returns the rows one-hot."""
+    picks = np.random.default_rng(0).integers((3, 2), size=(rows, 2))
+    lines = [f"{['blue', 'green', 'red'][a]},{['big', 'small'][b]}\n" for a, b in picks]
+    Path(path).write_text("colour,size\n" + "".join(lines))
+    return np.hstack([np.eye(3)[picks[:, 0]], np.eye(2)[picks[:, 1]]])

@@ -1,6 +1,7 @@
 """Training stacks: against models of one layer, against float64, and across interruptions."""
 
 import csv
+import re
 import shlex
 import signal
 import subprocess
@@ -141,7 +142,8 @@ def test_lists_are_for_training_only():
 def test_activations_that_cannot_fit_are_refused_before_any_training():
     data = save(np.zeros((4_000_000, 1), bool))
     done = run("train", data, "-o", MODEL, "--hidden", "1000000,2", status=1, timeout=60)
-    assert "layer 2:" in done.stderr and "hidden probabilities" in done.stderr
+    assert "layer 2:" in done.stderr
+    assert "hidden probabilities" in done.stderr
 
 
 def test_adding_layers_gives_the_file_of_one_run():
@@ -153,7 +155,7 @@ def test_adding_layers_gives_the_file_of_one_run():
     assert contents("three") == contents()
     assert "overwrite the input" in run("train", "data.npy", *added, "-o", "one", status=2).stderr
     wrong = run("train", save(binary_rows(columns=5)), *added, "-o", "x", status=1).stderr
-    assert "5" in wrong and "12" in wrong
+    assert re.search(r"\b5\b.*\b12\b", wrong)
 
 
 def test_no_options_are_made_up_for_a_layer_from_another_tool():

@@ -12,6 +12,7 @@ VERBS = [
     "train",
     "transform",
     "decode",
+    "export",
     "eval",
     "score",
     "sample",
