@@ -145,7 +145,7 @@ static hm_status write_text(const row_job *job, hm_output *output, row_printer *
         if (!text)
             return OUT_OF_MEMORY();
         for (; done < count && ftell(text) < PIECE_SIZE; done++)
-            print(job, text, values ? values + done * job->columns : NULL, first + done);
+            print(job, text, values + done * job->columns, first + done);
         const bool failed = ferror(text);
         const hm_status status = fclose(text) != 0 || failed || !piece
                                      ? OUT_OF_MEMORY()
@@ -174,7 +174,7 @@ hm_status write_visible_header(const row_job *job, hm_output *output)
                     ".csv or .npy",
                     output_path(job->call));
     if (job->format == MATRIX_CSV && hm_model_column_name(job->model, 0))
-        return write_text(job, output, print_names, NULL, 0, 1);
+        return write_text(job, output, print_names, &(float){0}, 0, 1);
     return write_matrix_header(output, job->format, job->rows, job->columns);
 }
 

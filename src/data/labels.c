@@ -107,7 +107,7 @@ void hm_labels_free(hm_labels *labels)
 {
     if (!labels)
         return;
-    for (size_t i = 0; i < labels->class_count; i++)
+    for (size_t i = 0; labels->names && i < labels->class_count; i++)
         free(labels->names[i]);
     free(labels->names);
     free(labels->classes);

@@ -133,8 +133,8 @@ void hm_terms_sort(const hm_terms *terms, uint32_t *codes, size_t count)
 /* Another term of its column that spells it in lower case, or with one capital. */
 static const hm_term *find_twin(const hm_terms *terms, const hm_term *term)
 {
-    char lower[HM_SHOWN_SIZE];
-    char capital[HM_SHOWN_SIZE];
+    char lower[HM_SHOWN_SIZE] = "";
+    char capital[HM_SHOWN_SIZE] = "";
     const size_t size = strlen(term->name);
     if (size >= sizeof lower)
         return NULL;

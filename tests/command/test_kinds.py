@@ -13,7 +13,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from support import MODEL, REFERENCE, read_model, run, run_json, save
+from support import MODEL, REFERENCE, hidden_probabilities, read_model, run, run_json, save
 
 GAUSSIAN = ("--visible", "gaussian")
 CATEGORICAL = ("--visible", "categorical")
@@ -352,3 +352,15 @@ def test_a_model_whose_columns_do_not_fit_is_refused(options, key, value):
     text = json.dumps(header).encode()
     write(struct.pack("<Q", len(text)) + text + contents[end:], MODEL)
     assert f"{key} does not fit the model" in refusal("info", MODEL)
+
+
+def test_the_first_files_of_each_kind_still_load():
+    folder = Path(__file__).parent.parent / "models"
+    for name, row, units in [
+        ("gaussian-1", "b,a\n50,1\n", [-1, 3]),
+        ("categorical-1", "legs,kind,size\n2,dog,small\n", [0, 1, 0, 0, 1, 1, 0]),
+    ]:
+        path = folder / f"{name}.safetensors"
+        run("transform", path, write(row), "-o", "out.npy", *REFERENCE)
+        expected = hidden_probabilities(read_model(path)[0], np.array([units]))
+        assert np.load("out.npy") == pytest.approx(expected, abs=1e-4)

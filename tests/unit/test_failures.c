@@ -233,7 +233,8 @@ static hm_status read_twice(const hm_options *options, handles *h, hm_labels **l
     hm_data *data = NULL;
     hm_data *missing = NULL;
     const hm_status status = hm_data_read_incomplete("data", options, h->model, &data, &missing);
-    ck_assert(status != HM_OK || hm_data_checksum(data) == hm_data_checksum(h->data));
+    if (status == HM_OK && hm_data_checksum(data) != hm_data_checksum(h->data))
+        abort(); /* an assertion would allocate */
     hm_data_free(missing);
     hm_data_free(data);
     return status;

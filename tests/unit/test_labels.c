@@ -152,7 +152,7 @@ START_TEST(values_are_read_as_they_are)
     float *values = NULL;
     assert_ok(hm_values_read(as_file(text("0,-2.5\n1e-7,300\n")), NULL, 2, &rows, &values));
     ck_assert_uint_eq(rows, 2);
-    ck_assert_mem_eq(values, ((float[]){0, -2.5F, 1e-7F, 300}), 4 * sizeof(float));
+    ck_assert(values[0] == 0 && values[1] == -2.5F && values[2] == 1e-7F && values[3] == 300);
     hm_values_free(values);
     ck_assert_int_eq(hm_values_read(path, NULL, 3, &rows, &values), HM_ERROR_INPUT);
     assert_error_mentions("2 columns, but 3 are needed");
