@@ -95,7 +95,7 @@ def test_csv_holds_the_same_samples():
     [
         ("-n 0 -o out.npy", "-n takes a whole number"),
         ("-n 1e3 -o out.npy", "-n takes a whole number"),
-        ("-o out.jpg", ".npy, .csv or .png"),
+        ("-o out.jpg", ".npy, .csv, .png or .fasta"),
         ("-o out.csv --shape 2x3", "--shape is for pictures"),
         ("-o out.png --shape 2x2", "6"),
     ],
