@@ -77,16 +77,19 @@ HM_INLINE float hm_unless_dropped(hm_dropout dropout, uint32_t row, uint32_t uni
 
 /* ---- Batches ---- */
 
-/* How data cells become floats: (level - zero) * step. */
+/* How data cells become floats: (level - zero) * step; or 1 in the column that the first names. */
 typedef struct {
     uint32_t columns, depth, pitch;
     float zero, step;
     hm_dropout dropout;
+    uint32_t one_hot;
 } hm_conversion;
 
 HM_INLINE float hm_converted(hm_conversion c, HM_GLOBAL const uint8_t *cells, uint32_t row,
                              uint32_t column)
 {
+    if (c.one_hot)
+        return hm_level_at(cells, c.depth, 0) == column ? 1.F : 0.F;
     const float value = ((float)hm_level_at(cells, c.depth, column) - c.zero) * c.step;
     return hm_unless_dropped(c.dropout, row, column, value);
 }

@@ -64,10 +64,11 @@ HM_API hm_status hm_options_get(const hm_options *options, const char *name, cha
 HM_API void hm_options_free(hm_options *options);
 
 typedef enum hm_option_group {
-    HM_OPTIONS_TRAINING = 1, /* these shape the model */
-    HM_OPTIONS_DATA = 2,     /* how data is read; a model remembers visible, scale, threshold */
-    HM_OPTIONS_DEVICE = 4,   /* where to run; these never change a result */
-    HM_OPTIONS_USING = 8,    /* how a model is evaluated or sampled */
+    HM_OPTIONS_TRAINING = 1,    /* these shape the model */
+    HM_OPTIONS_DATA = 2,        /* how data is read; a model remembers visible, scale, threshold */
+    HM_OPTIONS_DEVICE = 4,      /* where to run; these never change a result */
+    HM_OPTIONS_USING = 8,       /* how a model is evaluated or sampled */
+    HM_OPTIONS_FINETUNING = 16, /* these shape a fine-tuned network, and no RBM */
 } hm_option_group;
 
 /* Fields may be added at the end. */
@@ -81,6 +82,8 @@ typedef struct hm_option_info {
 
 /* Describes each option in turn, from index 0; NULL after the last. The library owns the result. */
 HM_API const hm_option_info *hm_option_at(size_t index);
+/* Likewise the training options that a fine-tuning follows too, with the defaults that it has. */
+HM_API const hm_option_info *hm_finetuning_option_at(size_t index);
 
 /* ---- Data ---- */
 
@@ -221,6 +224,9 @@ HM_API hm_status hm_model_save(const hm_model *model, const char *path);
 HM_API hm_model_type hm_model_type_of(const hm_model *model);
 /* A classifier's classes in turn, from index 0; NULL after the last. The model owns the names. */
 HM_API const char *hm_model_class_name(const hm_model *model, size_t index);
+/* Writes a classifier's index of each of the labels' classes, or -1 if it has none of that name. */
+HM_API hm_status hm_model_match_classes(const hm_model *model, const hm_labels *labels,
+                                        int32_t *matches);
 HM_API size_t hm_model_layers(const hm_model *model);
 /* A stack's top, a classifier's last hidden layer, or an autoencoder's code. */
 HM_API size_t hm_model_feature_layer(const hm_model *model);
@@ -327,6 +333,26 @@ HM_API const char *hm_trainer_device(const hm_trainer *trainer);
 HM_API const char *hm_trainer_kernel(const hm_trainer *trainer);
 HM_API void hm_trainer_free(hm_trainer *trainer);
 
+/* ---- Fine-tuning ---- */
+
+/* Makes a trainer that learns by backpropagation. With `labels`, it puts a softmax layer on the
+ * model, and passes over rows without a label. With NULL, it unrolls the model into an autoencoder.
+ * A fine-tuned model is trained further. `data` must have been read with the model, and must
+ * outlive the trainer. Such a trainer has no free energy, pseudo-likelihood or diagnosis. */
+HM_API hm_status hm_finetuning_create(const hm_model *model, const hm_data *data,
+                                      const hm_labels *labels, const hm_options *options,
+                                      hm_trainer **trainer);
+/* As hm_trainer_resume. The labels must be the same too. */
+HM_API hm_status hm_finetuning_resume(const char *path, const hm_data *data,
+                                      const hm_labels *labels, const hm_options *options,
+                                      hm_trainer **trainer);
+/* Means under the network so far, over a fixed choice of at most `limit` rows; of the training rows
+ * if `data` is NULL. A classifier's loss is the cross-entropy in nats. An autoencoder's is the
+ * squared error of a whole row, and its accuracy is NaN. */
+HM_API hm_status hm_finetuning_measure(hm_trainer *trainer, const hm_data *data,
+                                       const hm_labels *labels, size_t limit, double *loss,
+                                       double *accuracy);
+
 /* ---- Using a model ---- */
 
 /* A model loaded onto a device. Of a stack, scoring and filling use the first layer alone, as
@@ -345,6 +371,10 @@ HM_API hm_status hm_engine_transform(hm_engine *engine, size_t layer, const hm_d
  * `first` on. It writes [count][visible] probabilities, or Gaussian means in the user's units. */
 HM_API hm_status hm_engine_decode(hm_engine *engine, size_t layer, const float *codes, size_t first,
                                   size_t count, float *values);
+/* Writes a fine-tuned network's outputs: a classifier's probabilities as [count][classes], or an
+ * autoencoder's reconstructions as hm_engine_decode gives them. */
+HM_API hm_status hm_engine_predict(hm_engine *engine, const hm_data *data, size_t first,
+                                   size_t count, float *outputs);
 /* Writes the rows' free energies. log p(row) = -(free energy) - log Z. */
 HM_API hm_status hm_engine_score(hm_engine *engine, const hm_data *data, size_t first, size_t count,
                                  double *free_energies);

@@ -9,6 +9,7 @@ subdir('network')
 subdir('infer')
 subdir('evaluate')
 subdir('train')
+subdir('finetune')
 subdir('generate')
 subdir('verify')
 

@@ -20,6 +20,8 @@ typedef enum {
     HM_STREAM_ANNEALING,
     HM_STREAM_SAMPLES,
     HM_STREAM_FILLING,
+    HM_STREAM_TUNING_SHUFFLE,
+    HM_STREAM_DROPOUT,
 } hm_stream;
 
 static inline uint64_t hm_stream_key(uint64_t seed, size_t layer, hm_stream stream)

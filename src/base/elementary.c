@@ -54,3 +54,13 @@ double hm_log_sum_value(hm_log_sum total)
 {
     return total.largest + hm_log64(total.sum);
 }
+
+void hm_softmax64(float *inputs, size_t count)
+{
+    hm_log_sum total = {0};
+    for (size_t i = 0; i < count; i++)
+        hm_log_sum_add(&total, inputs[i]);
+    const double log_total = hm_log_sum_value(total);
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = (float)hm_exp64(inputs[i] - log_total);
+}

@@ -4,6 +4,7 @@
 #define HM_BASE_ELEMENTARY_H
 
 #include <math.h>
+#include <stddef.h>
 
 /* x is held between -700 and 700. */
 double hm_exp64(double x);
@@ -19,5 +20,8 @@ typedef struct {
 
 void hm_log_sum_add(hm_log_sum *total, double term);
 double hm_log_sum_value(hm_log_sum total);
+
+/* Replaces inputs by their softmax. */
+void hm_softmax64(float *inputs, size_t count);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/options.h"
 
 #include "base/error.h"
+#include "base/finetuning.h"
 #include "base/lists.h"
 #include "base/spelling.h"
 
@@ -116,6 +117,17 @@ static const option table[] = {
     {{"format", "idx|npy|npz|mtx|arff|fasta|libsvm|fimi|text|csv", NULL,
       "if not given, told from the content", HM_OPTIONS_DATA},
      FIELD(OPTIONAL_WORD, format)},
+
+    {{"dropout", "X", "0", "share of the hidden units that each row does without",
+      HM_OPTIONS_FINETUNING},
+     FIELD(REAL, dropout),
+     .high = .9},
+    {{"input-dropout", "X", "0", "the same for the visible units", HM_OPTIONS_FINETUNING},
+     FIELD(REAL, input_dropout),
+     .high = .9},
+    {{"from-scratch", NULL, "false", "keep only the model's shape, not its weights",
+      HM_OPTIONS_FINETUNING},
+     FIELD(SWITCH, from_scratch)},
 
     {{"steps", "N", "1000", "Gibbs steps of each chain", HM_OPTIONS_USING},
      FIELD(COUNT, steps),
@@ -420,7 +432,9 @@ hm_status hm_options_get(const hm_options *options, const char *name, char *valu
     size_t index = 0;
     HM_TRY(find(name, &index));
     char text[HM_OPTION_TEXT_SIZE] = "";
-    const bool unknown = options->untrained && table[index].info.group == HM_OPTIONS_TRAINING;
+    const bool unknown =
+        table[index].info.group == HM_OPTIONS_TRAINING &&
+        (options->untrained || (options->finetuned && !hm_shapes_finetuning(name)));
     if (!unknown && *options->lists[index])
         memcpy(text, options->lists[index], HM_LIST_SIZE);
     else if (!unknown && !overruled(&table[index], options))

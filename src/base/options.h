@@ -67,6 +67,11 @@ struct hm_options {
     bool centering;
     bool untrained; /* of a model from another tool: the above say nothing about it */
 
+    /* Fine-tuning, besides those of the above that finetuning.c lists. */
+    double dropout, input_dropout;
+    bool from_scratch;
+    bool finetuned; /* of a network: the others above say nothing about it */
+
     /* Reading data: a model remembers these. NAN where not given. */
     unsigned visible; /* 1 + an hm_visible_kind, or 0. What counts is the kind of a schema. */
     double scale, threshold;

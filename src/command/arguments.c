@@ -11,6 +11,11 @@ const hm_option_info flag_table[FLAG_COUNT] = {
     [FLAG_ON] = {"on", "MODEL", .help = "add the layers on top of this model's"},
     [FLAG_LAYER] = {"layer", "N", .help = "a hidden layer, from 1; if not given, the top one"},
     [FLAG_VALID] = {"valid", "DATA", .help = "held-out rows, to watch for overfitting"},
+    [FLAG_LABELS] = {"labels", "FILE", .help = "each row's class, unless --label-column has it"},
+    [FLAG_PROBABILITIES] = {"probabilities", .help = "write the probability of every class"},
+    [FLAG_VALID_LABELS] = {"valid-labels", "FILE", .help = "their classes"},
+    [FLAG_PATIENCE] = {"patience", "EPOCHS",
+                       .help = "stop after so many without a gain, and keep the best"},
     [FLAG_KEEP_BEST] = {"keep-best", .help = "save the model that did best on those, not the last"},
     [FLAG_LOG] = {"log", "FILE", .help = "write the learning curves, as .csv or .jsonl"},
     [FLAG_SAMPLES] = {"n", "N", "100", .help = "how many samples"},
@@ -67,16 +72,27 @@ bool names_option(const verb *action, const hm_option_info *option)
     return false;
 }
 
+const hm_option_info *option_of(const verb *action, size_t index)
+{
+    for (size_t i = 0; action->groups & HM_OPTIONS_FINETUNING && hm_finetuning_option_at(i); i++)
+        if (index-- == 0)
+            return hm_finetuning_option_at(i);
+    for (size_t i = 0; hm_option_at(i); i++) {
+        const hm_option_info *option = hm_option_at(i);
+        if ((option->group & action->groups || names_option(action, option)) && index-- == 0)
+            return option;
+    }
+    return NULL;
+}
+
 static void build_grammar(const verb *action, grammar *rules)
 {
     *rules = (grammar){.action = action};
     for (flag which = 0; which < FLAG_COUNT; which++)
         if (takes_flag(action, which))
             add_form(rules, &flag_table[which], which, false);
-    for (size_t i = 0; hm_option_at(i); i++) {
-        const hm_option_info *option = hm_option_at(i);
-        if (!(option->group & action->groups) && !names_option(action, option))
-            continue;
+    for (size_t i = 0; option_of(action, i); i++) {
+        const hm_option_info *option = option_of(action, i);
         add_form(rules, option, FLAG_COUNT, false);
         if (!option->hint)
             add_form(rules, option, FLAG_COUNT, true);
@@ -141,15 +157,39 @@ static hm_status take_option(const grammar *rules, const char *argument, int cod
     return HM_OK;
 }
 
+const char *input_at(const invocation *call, size_t index)
+{
+    static const flag INPUTS[] = {FLAG_VALID, FLAG_ON, FLAG_LABELS, FLAG_VALID_LABELS};
+    if (index < call->operand_count)
+        return call->operands[index];
+    index -= call->operand_count;
+    for (size_t i = 0; i < sizeof INPUTS / sizeof *INPUTS; i++)
+        if (call->flags[INPUTS[i]] && index-- == 0)
+            return call->flags[INPUTS[i]];
+    return NULL;
+}
+
+static hm_status check_standard_input(const invocation *call)
+{
+    size_t readers = 0;
+    for (size_t i = 0; input_at(call, i); i++)
+        readers += strcmp(input_at(call, i), "-") == 0;
+    if (readers > 1)
+        return FAIL(HM_ERROR_USAGE,
+                    "standard input can be read only once; give the others as files");
+    return HM_OK;
+}
+
 static hm_status check_operands(const verb *action, const invocation *call)
 {
+    TRY(check_standard_input(call));
     if (call->operand_count > action->most_operands)
         return FAIL(HM_ERROR_USAGE, "'%s' is one argument too many for: harmonium %s %s",
                     call->operands[action->most_operands], action->name, action->usage);
     if (call->operand_count < action->least_operands)
         return FAIL(HM_ERROR_USAGE, "an argument is missing from: harmonium %s %s", action->name,
                     action->usage);
-    if (action->flags[FLAG_OUTPUT] && !call->flags[FLAG_OUTPUT])
+    if (action->flags[FLAG_OUTPUT] && !action->output_is_optional && !call->flags[FLAG_OUTPUT])
         return FAIL(HM_ERROR_USAGE, "-o is missing from: harmonium %s %s", action->name,
                     action->usage);
     return HM_OK;

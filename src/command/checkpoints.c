@@ -51,13 +51,21 @@ hm_status plan_checkpoints(const invocation *call, checkpoints *plan)
 
 /* ---- The curves so far, as the checkpoint's memo ---- */
 
+static json_int_t valid_checksum(const curves *watch)
+{
+    uint32_t checksum = hm_data_checksum(watch->valid);
+    for (size_t row = 0; watch->valid_labels && row < hm_data_rows(watch->valid); row++)
+        checksum = checksum * 31 + (uint32_t)hm_labels_class(watch->valid_labels, row);
+    return checksum;
+}
+
 /* Curves continue only if they measure the same things. */
 static json_t *describe_curves(const curves *watch)
 {
     const char *const *flags = watch->call->flags;
-    const bool keeping = flags[FLAG_KEEP_BEST];
+    const bool keeping = keeps_best(watch->call);
     return json_pack("{sb sb sI}", "likelihoods", keeping || flags[FLAG_LOG], "keep_best", keeping,
-                     "valid", watch->valid ? (json_int_t)hm_data_checksum(watch->valid) : -1);
+                     "valid", watch->valid ? valid_checksum(watch) : -1);
 }
 
 static hm_status save(const checkpoints *plan, const curves *watch)
@@ -79,7 +87,7 @@ hm_status recall_curves(curves *watch, hm_model **model)
     json_t *memo = json_loads(hm_trainer_memo(watch->trainer), 0, NULL);
     json_t *wanted = describe_curves(watch);
     const json_t *measured = json_object_get(memo, "measures");
-    const bool keeping = watch->call->flags[FLAG_KEEP_BEST];
+    const bool keeping = keeps_best(watch->call);
     hm_status status = HM_OK;
     if (json_equal(wanted, measured)) {
         json_array_extend(watch->reports, json_object_get(memo, "reports"));

@@ -1,4 +1,4 @@
-/* When `train` saves checkpoints, and how it goes on from one. */
+/* When a training saves checkpoints, and how it goes on from one. */
 #ifndef HM_COMMAND_CHECKPOINTS_H
 #define HM_COMMAND_CHECKPOINTS_H
 

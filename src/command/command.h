@@ -9,7 +9,11 @@ typedef enum {
     FLAG_OUTPUT,
     FLAG_ON,
     FLAG_LAYER,
+    FLAG_LABELS,
+    FLAG_PROBABILITIES,
     FLAG_VALID,
+    FLAG_VALID_LABELS,
+    FLAG_PATIENCE,
     FLAG_CHECKPOINT,
     FLAG_CHECKPOINT_EVERY,
     FLAG_RESUME,
@@ -50,7 +54,8 @@ typedef struct {
     void (*print_details)(void); /* more help, after the description; may be NULL */
     const char *examples;
     size_t least_operands, most_operands;
-    bool flags[FLAG_COUNT];         /* that it takes besides --json, --quiet and --help */
+    bool flags[FLAG_COUNT]; /* that it takes besides --json, --quiet and --help */
+    bool output_is_optional;
     unsigned groups;                /* of the library's options that it takes */
     const char *options[MAX_NAMED]; /* further ones of the library's, by name */
     hm_status (*run)(const invocation *call);
@@ -58,6 +63,7 @@ typedef struct {
 
 extern const verb train_verb, transform_verb, verify_verb, devices_verb, info_verb, bench_verb;
 extern const verb eval_verb, score_verb, sample_verb, fill_verb;
+extern const verb finetune_verb, predict_verb;
 extern const verb plot_verb, import_verb, export_verb, decode_verb;
 
 static inline bool takes_flag(const verb *action, flag which)
@@ -65,11 +71,15 @@ static inline bool takes_flag(const verb *action, flag which)
     return action->flags[which] || which >= FLAG_JSON;
 }
 
+/* The library's options that it takes, in turn, with the help and the defaults that it has. */
+const hm_option_info *option_of(const verb *action, size_t index);
 bool names_option(const verb *action, const hm_option_info *option);
 
 /* argv[0] is the verb's name. Release `call` even after a failure. */
 hm_status parse_arguments(const verb *action, int argc, char **argv, invocation *call);
 void release_invocation(invocation *call);
+/* The files that it reads, in turn; NULL after the last. */
+const char *input_at(const invocation *call, size_t index);
 
 /* `verbs` ends with NULL. */
 void print_overview(const verb *const *verbs);

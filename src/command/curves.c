@@ -2,22 +2,37 @@
 
 #include "console.h"
 #include "files.h"
+#include "labels.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Bounds that keep measuring cheap beside training. */
-enum { MAX_REPORTS = 50, ENERGY_ROWS = 5000, LIKELIHOOD_ROWS = 1000 };
+enum { MAX_REPORTS = 50 }; /* keeps measuring cheap beside training */
+
+bool keeps_best(const invocation *call)
+{
+    return call->flags[FLAG_KEEP_BEST] || call->flags[FLAG_PATIENCE];
+}
+
+/* In epochs; 0 if it is not given, or not a count. */
+static uint64_t patience(const invocation *call)
+{
+    const char *text = call->flags[FLAG_PATIENCE];
+    return text && !text[strspn(text, "0123456789")] && strlen(text) < 10 ? strtoul(text, NULL, 10)
+                                                                          : 0;
+}
 
 hm_status check_curves(const invocation *call)
 {
     const char *valid = call->flags[FLAG_VALID];
     const char *log = call->flags[FLAG_LOG];
-    if (valid && strcmp(valid, "-") == 0 && strcmp(call->operands[0], "-") == 0)
-        return FAIL(HM_ERROR_USAGE, "standard input can be read only once; give --valid a file");
-    if (call->flags[FLAG_KEEP_BEST] && !valid)
-        return FAIL(HM_ERROR_USAGE, "--keep-best judges by held-out rows; give --valid too");
+    if (keeps_best(call) && !valid)
+        return FAIL(HM_ERROR_USAGE, "%s judges by held-out rows; give --valid too",
+                    call->flags[FLAG_PATIENCE] ? "--patience" : "--keep-best");
+    if (call->flags[FLAG_PATIENCE] && !patience(call))
+        return FAIL(HM_ERROR_USAGE, "--patience takes a whole number of epochs from 1, not '%s'",
+                    call->flags[FLAG_PATIENCE]);
     if (!log)
         return HM_OK;
     if (!has_extension(log, ".csv") && !has_extension(log, ".jsonl"))
@@ -32,16 +47,18 @@ static hm_status read_valid(curves *watch)
     const invocation *call = watch->call;
     hm_model *model = NULL;
     TRY(hm_trainer_model(watch->trainer, &model));
-    const hm_status status =
-        hm_data_read(call->flags[FLAG_VALID], call->options, model, &watch->valid);
+    hm_status status = hm_data_read(call->flags[FLAG_VALID], call->options, model, &watch->valid);
+    if (status == HM_OK && hm_model_type_of(model) == HM_MODEL_CLASSIFIER)
+        status = find_labels(call, FLAG_VALID_LABELS, watch->valid, &watch->own_labels,
+                             &watch->valid_labels);
     hm_model_free(model);
     return status;
 }
 
 hm_status start_curves(const invocation *call, hm_trainer *trainer, const hm_data *data,
-                       curves *watch)
+                       curve_measure *measure, curves *watch)
 {
-    *watch = (curves){.call = call, .trainer = trainer, .data = data};
+    *watch = (curves){.call = call, .trainer = trainer, .data = data, .measure = measure};
     if (call->flags[FLAG_VALID])
         TRY(read_valid(watch));
     if (!watch->valid && !call->flags[FLAG_LOG])
@@ -52,6 +69,7 @@ hm_status start_curves(const invocation *call, hm_trainer *trainer, const hm_dat
 
 void release_curves(curves *watch)
 {
+    hm_labels_free(watch->own_labels);
     hm_data_free(watch->valid);
     json_decref(watch->reports);
     hm_model_free(watch->best);
@@ -68,10 +86,20 @@ uint64_t updates_to_report(const curves *watch)
     uint64_t total = 0;
     hm_trainer_layer(watch->trainer, &done, &total);
     const uint64_t epoch = hm_trainer_updates_per_epoch(watch->trainer);
-    const uint64_t interval =
-        watch->reports ? epoch * divide_up(divide_up(total, epoch), MAX_REPORTS) : total;
+    uint64_t epochs = divide_up(divide_up(total, epoch), MAX_REPORTS);
+    if (patience(watch->call) && patience(watch->call) < epochs)
+        epochs = patience(watch->call);
+    const uint64_t interval = watch->reports ? epoch * epochs : total;
     const uint64_t to_next = interval - done % interval;
     return to_next < total - done ? to_next : total - done;
+}
+
+bool out_of_patience(const curves *watch)
+{
+    const json_t *last = json_array_get(watch->reports, json_array_size(watch->reports) - 1);
+    const uint64_t measured = json_integer_value(json_object_get(last, "updates"));
+    const uint64_t allowed = patience(watch->call) * hm_trainer_updates_per_epoch(watch->trainer);
+    return allowed && measured >= watch->best_updates + allowed;
 }
 
 bool trains_stack(const hm_trainer *trainer)
@@ -127,67 +155,10 @@ static hm_status write_log(const char *path, const json_t *reports)
 
 /* ---- Reports ---- */
 
-typedef struct {
-    double free_energy, pseudo_likelihood;
-} figures;
-
-/* The pseudo-likelihood costs far more than the free energy. */
-static bool wants_likelihoods(const invocation *call)
+hm_status add_figure(findings *found, const char *key, double value)
 {
-    return call->flags[FLAG_LOG] || call->flags[FLAG_KEEP_BEST];
-}
-
-static hm_status measure(const curves *watch, const hm_data *data, figures *found)
-{
-    TRY(hm_trainer_free_energy(watch->trainer, data, ENERGY_ROWS, &found->free_energy));
-    if (!wants_likelihoods(watch->call))
-        return HM_OK;
-    return hm_trainer_pseudo_likelihood(watch->trainer, data, LIKELIHOOD_ROWS,
-                                        &found->pseudo_likelihood);
-}
-
-static bool add_figure(json_t *row, const char *key, double value)
-{
-    return json_object_set_new(row, key, isfinite(value) ? json_real(value) : json_null()) == 0;
-}
-
-/* log Z cancels in the gap, which is how many nats likelier a training row is than a held-out one.
- */
-static hm_status add_report(const curves *watch, figures train, figures valid)
-{
-    uint64_t updates = 0;
-    const size_t layer = hm_trainer_layer(watch->trainer, &updates, NULL) + 1;
-    const bool stack = trains_stack(watch->trainer);
-    const uint64_t epoch = hm_trainer_updates_per_epoch(watch->trainer);
-    const double epochs = (double)updates / (double)epoch;
-    const double gap = valid.free_energy - train.free_energy;
-    const bool likelihoods = wants_likelihoods(watch->call);
-
-    json_t *row = json_pack("{so* sI sf}", "layer", stack ? json_integer((json_int_t)layer) : NULL,
-                            "updates", (json_int_t)updates, "epochs", epochs);
-    bool whole = add_figure(row, "train_free_energy", train.free_energy);
-    if (watch->valid) {
-        whole &= add_figure(row, "valid_free_energy", valid.free_energy);
-        whole &= add_figure(row, "gap", gap);
-    }
-    if (likelihoods)
-        whole &= add_figure(row, "train_pseudo_likelihood", train.pseudo_likelihood);
-    if (likelihoods && watch->valid)
-        whole &= add_figure(row, "valid_pseudo_likelihood", valid.pseudo_likelihood);
-    if (json_array_append_new(watch->reports, row) != 0 || !whole)
-        return OUT_OF_MEMORY();
-
-    if (!watch->valid || watch->call->flags[FLAG_JSON])
-        return HM_OK;
-    char more[64] = "";
-    if (likelihoods)
-        snprintf(more, sizeof more, "; valid pseudo-likelihood %.3f", valid.pseudo_likelihood);
-    char place[32] = "";
-    if (stack)
-        snprintf(place, sizeof place, "layer %zu  ", layer);
-    print_result("%sepoch %-6.*f free energy: train %.3f, valid %.3f, gap %.3f%s", place,
-                 updates % epoch ? 2 : 0, epochs, train.free_energy, valid.free_energy, gap, more);
-    return HM_OK;
+    json_t *figure = isfinite(value) ? json_real(value) : json_null();
+    return json_object_set_new(found->row, key, figure) == 0 ? HM_OK : OUT_OF_MEMORY();
 }
 
 static hm_status keep_if_best(curves *watch, double score)
@@ -204,15 +175,24 @@ hm_status report(curves *watch)
 {
     if (!watch->reports)
         return HM_OK;
-    figures train = {0};
-    figures valid = {0};
-    TRY(measure(watch, watch->data, &train));
-    if (watch->valid)
-        TRY(measure(watch, watch->valid, &valid));
-    TRY(add_report(watch, train, valid));
-    if (watch->call->flags[FLAG_KEEP_BEST])
-        TRY(keep_if_best(watch, valid.pseudo_likelihood));
-
+    uint64_t updates = 0;
+    const size_t layer = hm_trainer_layer(watch->trainer, &updates, NULL) + 1;
+    const bool stack = trains_stack(watch->trainer);
+    const uint64_t epoch = hm_trainer_updates_per_epoch(watch->trainer);
+    const double epochs = (double)updates / (double)epoch;
+    findings found = {.row = json_pack("{so* sI sf}", "layer",
+                                       stack ? json_integer((json_int_t)layer) : NULL, "updates",
+                                       (json_int_t)updates, "epochs", epochs)};
+    if (json_array_append_new(watch->reports, found.row) != 0)
+        return OUT_OF_MEMORY();
+    TRY(watch->measure(watch, &found));
+    char place[32] = "";
+    if (stack)
+        snprintf(place, sizeof place, "layer %zu  ", layer);
+    if (watch->valid && !watch->call->flags[FLAG_JSON])
+        print_result("%sepoch %-6.*f %s", place, updates % epoch ? 2 : 0, epochs, found.line);
+    if (keeps_best(watch->call))
+        TRY(keep_if_best(watch, found.score));
     return save_log(watch);
 }
 

@@ -18,6 +18,8 @@ bool has_extension(const char *path, const char *extension)
 const char *output_path(const invocation *call)
 {
     const char *path = call->flags[FLAG_OUTPUT];
+    if (!path)
+        return "/dev/null";
     return strcmp(path, "-") == 0 ? "/dev/stdout" : path;
 }
 
@@ -71,10 +73,8 @@ bool same_place(const char *a, const char *b)
 
 static hm_status check_path(const invocation *call, const char *option, const char *path)
 {
-    static const flag INPUTS[] = {FLAG_VALID, FLAG_ON};
-    const size_t operands = call->operand_count;
-    for (size_t i = 0; i < operands + sizeof INPUTS / sizeof *INPUTS; i++) {
-        const char *input = i < operands ? call->operands[i] : call->flags[INPUTS[i - operands]];
+    for (size_t i = 0; input_at(call, i); i++) {
+        const char *input = input_at(call, i);
         if (overwrites(path, input))
             return FAIL(HM_ERROR_USAGE,
                         "the output %s would overwrite the input %s; give %s another name", path,

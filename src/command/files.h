@@ -7,7 +7,7 @@
 /* In any letter case. */
 bool has_extension(const char *path, const char *extension);
 
-/* The value of -o, with "-" spelled as a path. */
+/* The value of -o, with "-" spelled as a path, and /dev/null for none. */
 const char *output_path(const invocation *call);
 bool is_standard_output(const char *path);
 /* Whether `path` is standard output, a pipe or a device. */

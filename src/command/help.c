@@ -55,14 +55,14 @@ static void print_option(const hm_option_info *option)
     putchar('\n');
 }
 
-static void print_group(const verb *action, hm_option_group group, const char *title)
+static void print_groups(const verb *action, unsigned groups, const char *title)
 {
-    if (!(action->groups & group))
+    if (!(action->groups & groups))
         return;
     printf("\n%s:\n", title);
-    for (size_t i = 0; hm_option_at(i); i++)
-        if (hm_option_at(i)->group == group)
-            print_option(hm_option_at(i));
+    for (size_t i = 0; option_of(action, i); i++)
+        if (option_of(action, i)->group & groups)
+            print_option(option_of(action, i));
 }
 
 void print_help(const verb *action)
@@ -77,8 +77,8 @@ void print_help(const verb *action)
     for (flag which = 0; which < FLAG_COUNT; which++)
         if (takes_flag(action, which))
             print_option(&flag_table[which]);
-    print_group(action, HM_OPTIONS_TRAINING, "Training");
-    print_group(action, HM_OPTIONS_DATA, "Reading data");
-    print_group(action, HM_OPTIONS_DEVICE, "Device (the result is the same on each)");
+    print_groups(action, HM_OPTIONS_TRAINING | HM_OPTIONS_FINETUNING, "Training");
+    print_groups(action, HM_OPTIONS_DATA, "Reading data");
+    print_groups(action, HM_OPTIONS_DEVICE, "Device (the result is the same on each)");
     printf("\nExamples:\n%s", action->examples);
 }

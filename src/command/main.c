@@ -9,9 +9,9 @@
 enum { EXIT_USAGE = 2 };
 
 static const verb *const verbs[] = {
-    &train_verb,  &transform_verb, &decode_verb, &eval_verb,   &score_verb,
-    &sample_verb, &fill_verb,      &plot_verb,   &import_verb, &export_verb,
-    &verify_verb, &devices_verb,   &info_verb,   &bench_verb,  NULL,
+    &train_verb,  &finetune_verb, &predict_verb, &transform_verb, &decode_verb, &eval_verb,
+    &score_verb,  &sample_verb,   &fill_verb,    &plot_verb,      &import_verb, &export_verb,
+    &verify_verb, &devices_verb,  &info_verb,    &bench_verb,     NULL,
 };
 
 static hm_status find_verb(const char *name, const verb **found)

@@ -18,10 +18,15 @@ hm_status run_row_job(const invocation *call, hm_status (*work)(row_job *job))
     return status;
 }
 
+hm_status choose_row_format(row_job *job)
+{
+    const char *path = output_path(job->call);
+    return (job->visible ? choose_visible_format : choose_matrix_format)(path, &job->format);
+}
+
 hm_status begin_rows(row_job *job)
 {
-    TRY((job->visible ? choose_visible_format : choose_matrix_format)(output_path(job->call),
-                                                                      &job->format));
+    TRY(choose_row_format(job));
     TRY(check_output(job->call));
     return hm_model_load(job->call->operands[0], &job->model);
 }
@@ -81,26 +86,41 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
+hm_status write_plain_header(const row_job *job, hm_output *output)
+{
+    return write_matrix_header(output, job->format, job->rows, job->columns);
+}
+
+hm_status write_plain_rows(const row_job *job, hm_output *output, const float *values, size_t first,
+                           size_t count)
+{
+    (void)first;
+    return write_matrix_rows(output, job->format, values, count, job->columns);
+}
+
 /* `block` holds [block_rows][columns] values. */
 static hm_status write_blocks(const row_job *job, row_source *source, hm_output *output,
                               float *block, size_t block_rows)
 {
-    TRY(job->visible ? write_visible_header(job, output)
-                     : write_matrix_header(output, job->format, job->rows, job->columns));
+    static const row_writer plain = {write_plain_header, write_plain_rows};
+    static const row_writer visible = {write_visible_header, write_visible_rows};
+    const row_writer *writer = job->writer ? job->writer : job->visible ? &visible : &plain;
+    const bool wanted = job->call->flags[FLAG_OUTPUT];
+    if (wanted)
+        TRY(writer->header(job, output));
     position at = {.work = start_progress("row", job->rows)};
     for (; at.first < job->rows; at.first += block_rows) {
         at.count = smaller(block_rows, job->rows - at.first);
         TRY(make_block(job, source, &at, block));
-        TRY(job->visible ? write_visible_rows(job, output, block, at.first, at.count)
-                         : write_matrix_rows(output, job->format, block, at.count, job->columns));
+        if (wanted)
+            TRY(writer->rows(job, output, block, at.first, at.count));
     }
     return hm_output_commit(output);
 }
 
-hm_status write_rows(const row_job *job, row_source *source, const char *what)
+hm_status stream_rows(const row_job *job, row_source *source)
 {
     const char *path = output_path(job->call);
-    const double start = seconds_now();
     const size_t block_rows = smaller(BLOCK_ROWS, BLOCK_VALUES / job->columns);
     float *block = calloc(block_rows * job->columns, sizeof *block);
     if (!block)
@@ -113,7 +133,14 @@ hm_status write_rows(const row_job *job, row_source *source, const char *what)
     hm_output_free(output);
     release_signals();
     free(block);
-    return status == HM_OK ? report_rows(job, what, seconds_now() - start) : status;
+    return status;
+}
+
+hm_status write_rows(const row_job *job, row_source *source, const char *what)
+{
+    const double start = seconds_now();
+    TRY(stream_rows(job, source));
+    return report_rows(job, what, seconds_now() - start);
 }
 
 hm_status report_rows(const row_job *job, const char *what, double seconds)

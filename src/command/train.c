@@ -1,22 +1,10 @@
 /* harmonium train */
-#include "checkpoints.h"
-#include "command.h"
 #include "console.h"
-#include "curves.h"
-#include "files.h"
+#include "figures.h"
+#include "training.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-typedef struct {
-    const invocation *call;
-    hm_data *data;
-    hm_trainer *trainer;
-    curves watch;
-    checkpoints plan;
-    hm_model *base;    /* of --on */
-    hm_model *resumed; /* the checkpoint as a model */
-} training;
 
 /* The value that an option has for the layer in training. */
 static hm_status layer_value(const hm_trainer *trainer, const char *name, char value[VALUE_SIZE])
@@ -72,14 +60,6 @@ static hm_status diagnose(const training *job)
     return hm_trainer_diagnose(job->trainer, relay_warning, job->trainer);
 }
 
-static void note_best(const curves *watch)
-{
-    if (watch->best)
-        note("Keeping the %s of update %" PRIu64 ", whose held-out pseudo-likelihood is %.3f",
-             trains_stack(watch->trainer) ? "layer" : "model", watch->best_updates,
-             watch->best_score);
-}
-
 static hm_status go_up(training *job)
 {
     curves *watch = &job->watch;
@@ -90,57 +70,6 @@ static hm_status go_up(training *job)
     watch->best = NULL;
     watch->best_updates = 0;
     return announce(job);
-}
-
-static hm_status run_updates(training *job)
-{
-    hm_trainer *trainer = job->trainer;
-    const uint64_t total = hm_trainer_updates_total(trainer);
-    const uint64_t first = hm_trainer_updates_done(trainer);
-    progress work = start_progress("update", total);
-    work.first = first;
-    bool stop = false;
-    if (first == total) { /* resumed at its end */
-        TRY(json_array_size(job->watch.reports) ? save_log(&job->watch) : report(&job->watch));
-        return keep_checkpoint(&job->plan, &job->watch, &stop);
-    }
-    for (uint64_t done = first; done < total && !stop;) {
-        if (!updates_to_report(&job->watch))
-            TRY(go_up(job));
-        const uint64_t to_report = updates_to_report(&job->watch);
-        const uint64_t to_checkpoint = updates_to_checkpoint(&job->plan, done);
-        const uint64_t due = done + to_report;
-        TRY(hm_trainer_advance(trainer, to_report < to_checkpoint ? to_report : to_checkpoint));
-        done = hm_trainer_updates_done(trainer);
-        if (done == due)
-            TRY(report(&job->watch));
-        TRY(keep_checkpoint(&job->plan, &job->watch, &stop));
-        show_progress(&work, done);
-    }
-    return HM_OK;
-}
-
-static hm_status save_trained(const training *job, const char *path)
-{
-    note_best(&job->watch);
-    if (job->watch.best)
-        return save_model(job->watch.best, path);
-    hm_model *model = NULL;
-    TRY(hm_trainer_model(job->trainer, &model));
-    const hm_status status = save_model(model, path);
-    hm_model_free(model);
-    return status;
-}
-
-static hm_status print_summary(const training *job, double seconds)
-{
-    const curves *watch = &job->watch;
-    json_t *best = watch->best ? json_integer((json_int_t)watch->best_updates) : NULL;
-    return print_json(json_pack("{ss ss sI sf so* sO*}", "device", hm_trainer_device(job->trainer),
-                                "kernel", hm_trainer_kernel(job->trainer), "updates",
-                                (json_int_t)hm_trainer_updates_done(job->trainer), "seconds",
-                                seconds, "best_updates", best, "validation",
-                                watch->valid ? watch->reports : NULL));
 }
 
 /* A checkpoint holds the layers that its run was built on, so --on can only agree with it. */
@@ -166,59 +95,18 @@ static hm_status prepare(training *job)
     const char *resume = call->flags[FLAG_RESUME];
     if (call->flags[FLAG_ON])
         TRY(hm_model_load(call->flags[FLAG_ON], &job->base));
-    if (resume)
-        TRY(hm_model_load(resume, &job->resumed));
     if (resume && job->base)
         TRY(check_base(job));
     TRY(hm_data_read(call->operands[0], call->options, resume ? job->resumed : job->base,
                      &job->data));
-    TRY(resume ? hm_trainer_resume(resume, job->data, call->options, &job->trainer)
-               : hm_trainer_create_on(job->base, job->data, call->options, &job->trainer));
-    TRY(start_curves(call, job->trainer, job->data, &job->watch));
-    return resume ? recall_curves(&job->watch, &job->resumed) : HM_OK;
-}
-
-/* A signal takes effect on release, once the checkpoint is saved. */
-static hm_status run_until_stopped(training *job)
-{
-    hold_signals(job->plan.path);
-    hm_status status = announce(job);
-    if (status == HM_OK)
-        status = run_updates(job);
-    if (status != HM_OK && interrupted())
-        print_error();
-    release_signals();
-    return status;
-}
-
-static hm_status train(training *job)
-{
-    const invocation *call = job->call;
-    TRY(check_curves(call));
-    TRY(check_output(call));
-    TRY(plan_checkpoints(call, &job->plan));
-    TRY(prepare(job));
-
-    const double start = seconds_now();
-    TRY(run_until_stopped(job));
-    const double seconds = seconds_now() - start;
-    const uint64_t updates = hm_trainer_updates_done(job->trainer);
-    TRY(save_trained(job, output_path(call)));
-    note("Wrote %s after %" PRIu64 " updates in %.2f s", output_path(call), updates, seconds);
-    TRY(diagnose(job));
-    return call->flags[FLAG_JSON] ? print_summary(job, seconds) : HM_OK;
+    return resume ? hm_trainer_resume(resume, job->data, call->options, &job->trainer)
+                  : hm_trainer_create_on(job->base, job->data, call->options, &job->trainer);
 }
 
 static hm_status run(const invocation *call)
 {
-    training job = {.call = call};
-    const hm_status status = train(&job);
-    release_curves(&job.watch);
-    hm_model_free(job.base);
-    hm_model_free(job.resumed);
-    hm_trainer_free(job.trainer);
-    hm_data_free(job.data);
-    return status;
+    static const training_steps steps = {prepare, announce, measure_rbm, go_up, diagnose};
+    return run_training(call, &steps);
 }
 
 const verb train_verb = {

@@ -45,7 +45,7 @@ size_t count_missing(const hm_data *data, const hm_data *missing)
 
 /* ---- Cells ---- */
 
-static void print_name(FILE *text, const char *name)
+void print_csv_name(FILE *text, const char *name)
 {
     /* An apostrophe keeps a spreadsheet from running a name as a formula. Reading takes it off. */
     fputs(*name && strchr("=+-@\t\r", *name) ? "\"'" : "\"", text);
@@ -57,14 +57,14 @@ static void print_name(FILE *text, const char *name)
     fputc('"', text);
 }
 
-static void print_category(FILE *text, const char *name)
+void print_category(FILE *text, const char *name)
 {
     char *end = NULL;
     strtod(name, &end);
     if (!*end && isdigit((unsigned char)name[*name == '-']))
         fputs(name, text);
     else
-        print_name(text, name);
+        print_csv_name(text, name);
 }
 
 /* With as few digits as give the value back, so that 5.1 stays 5.1. */
@@ -127,16 +127,14 @@ static void print_names(const row_job *job, FILE *text, const float *values, siz
     (void)values;
     (void)row;
     for (size_t unit = 0; unit < job->columns;) {
-        print_name(text, hm_model_column_name(job->model, unit));
+        print_csv_name(text, hm_model_column_name(job->model, unit));
         unit = end_of_group(hm_model_schema(job->model), unit);
         fputc(unit < job->columns ? ',' : '\n', text);
     }
 }
 
-typedef void row_printer(const row_job *job, FILE *text, const float *values, size_t row);
-
-static hm_status write_text(const row_job *job, hm_output *output, row_printer *print,
-                            const float *values, size_t first, size_t count)
+hm_status write_text(const row_job *job, hm_output *output, row_printer *print, const float *values,
+                     size_t first, size_t count)
 {
     for (size_t done = 0; done < count;) {
         char *piece = NULL;

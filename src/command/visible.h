@@ -5,6 +5,8 @@
 
 #include "rows.h"
 
+#include <stdio.h>
+
 /* As choose_matrix_format, but FASTA is one too. */
 hm_status choose_visible_format(const char *path, matrix_format *format);
 
@@ -13,6 +15,15 @@ hm_status write_visible_header(const row_job *job, hm_output *output);
 /* `values` is [count][units], from row `first` on. */
 hm_status write_visible_rows(const row_job *job, hm_output *output, const float *values,
                              size_t first, size_t count);
+
+/* As a CSV cell that stays text; a category that is a number stays one. */
+void print_csv_name(FILE *text, const char *name);
+void print_category(FILE *text, const char *name);
+
+/* Writes a line for each of `count` rows. `values` is [count][columns], or NULL. */
+typedef void row_printer(const row_job *job, FILE *text, const float *values, size_t row);
+hm_status write_text(const row_job *job, hm_output *output, row_printer *print, const float *values,
+                     size_t first, size_t count);
 
 /* The unit after the last of the group that begins with `unit`. */
 size_t end_of_group(const hm_schema *schema, size_t unit);

@@ -61,14 +61,15 @@ static hm_status check_codes(const hm_model *model, size_t layer, const float *c
     return HM_OK;
 }
 
-static void take_softmax(float *inputs, size_t count)
+/* From what a pass gives for the visible units. */
+static void finish_visible(const hm_schema *schema, float *values, size_t count)
 {
-    hm_log_sum total = {0};
-    for (size_t i = 0; i < count; i++)
-        hm_log_sum_add(&total, inputs[i]);
-    const double log_total = hm_log_sum_value(total);
-    for (size_t i = 0; i < count; i++)
-        inputs[i] = (float)hm_exp64(inputs[i] - log_total);
+    const uint32_t *starts = schema->group_starts;
+    for (size_t row = 0; row < count; row++)
+        for (size_t group = 0; group < schema->group_count; group++)
+            hm_softmax64(values + row * schema->unit_count + starts[group],
+                         starts[group + 1] - starts[group]);
+    hm_schema_to_user_units(schema, values, count);
 }
 
 hm_status hm_engine_decode(hm_engine *engine, size_t layer, const float *codes, size_t first,
@@ -83,13 +84,24 @@ hm_status hm_engine_decode(hm_engine *engine, size_t layer, const float *codes, 
     HM_TRY(prepare_pass(engine, layer + 1, model->type == HM_MODEL_STACK ? 0 : model->layer_count));
     HM_TRY(
         hm_pass_values(engine->pass, codes + first * model->layers[layer].hidden, count, values));
+    finish_visible(&model->schema, values, count);
+    return HM_OK;
+}
 
-    const hm_schema *schema = &model->schema;
-    const uint32_t *starts = schema->group_starts;
-    for (size_t row = 0; row < count; row++)
-        for (size_t group = 0; group < schema->group_count; group++)
-            take_softmax(values + row * schema->unit_count + starts[group],
-                         starts[group + 1] - starts[group]);
-    hm_schema_to_user_units(schema, values, count);
+hm_status hm_engine_predict(hm_engine *engine, const hm_data *data, size_t first, size_t count,
+                            float *outputs)
+{
+    const hm_model *model = engine->model;
+    if (model->type == HM_MODEL_STACK)
+        return HM_FAIL(HM_ERROR_INPUT, "the model is not fine-tuned, and has nothing to predict; "
+                                       "give one that 'harmonium finetune' wrote");
+    const size_t last = model->layer_count - 1;
+    const size_t units = model->layers[last].hidden;
+    HM_TRY(hm_engine_outputs(engine, last, (hm_rows){data, first, count, 1}, outputs));
+    if (model->type == HM_MODEL_AUTOENCODER)
+        finish_visible(&model->schema, outputs, count);
+    else
+        for (size_t row = 0; row < count; row++)
+            hm_softmax64(outputs + row * units, units);
     return HM_OK;
 }

@@ -38,13 +38,6 @@ static uint32_t units_at(const hm_model *model, size_t place)
     return place ? model->layers[place - 1].hidden : model->layers->visible;
 }
 
-static bool holds_probabilities(const hm_model *model, size_t place)
-{
-    const hm_layer_role role = place ? hm_role_of(model, place - 1) : HM_LAYER_VISIBLE;
-    return role == HM_LAYER_SIGMOID ||
-           (role == HM_LAYER_VISIBLE && model->schema.kind == HM_VISIBLE_BINARY);
-}
-
 static hm_status upload(hm_pass *pass)
 {
     const hm_model *model = pass->model;
@@ -106,6 +99,12 @@ void hm_pass_free(hm_pass *pass)
     free(pass);
 }
 
+/* As outputs. Only binary units pass through a sigmoid; convert_rows sets the scale of inputs. */
+static float visible_scale(const hm_model *model)
+{
+    return model->schema.kind == HM_VISIBLE_BINARY ? HM_PROBABILITY_SCALE : HM_CODE_SCALE;
+}
+
 /* For `rows` rows, or for a block of them. */
 static hm_status make_room(hm_pass *pass, size_t rows)
 {
@@ -121,8 +120,8 @@ static hm_status make_room(hm_pass *pass, size_t rows)
     for (size_t i = 0; i <= pass->steps; i++) {
         const size_t place = place_of(pass, i);
         HM_TRY(hm_values_create(pass->backend, (uint32_t)rows, units_at(pass->model, place),
-                                holds_probabilities(pass->model, place) ? HM_PROBABILITY_SCALE
-                                                                        : HM_CODE_SCALE,
+                                place ? hm_values_scale(pass->model, place)
+                                      : visible_scale(pass->model),
                                 &pass->values[i]));
     }
     pass->block = hm_allocate(rows * widest, sizeof *pass->block, "a block of rows");
@@ -176,10 +175,7 @@ static void convert_rows(hm_pass *pass, hm_rows rows)
 {
     const hm_data *data = rows.data;
     const bool gaussian = data->schema.kind == HM_VISIBLE_GAUSSIAN;
-    const hm_conversion conversion = {.depth = data->depth,
-                                      .zero = gaussian ? HM_GAUSSIAN_ZERO : 0,
-                                      .step =
-                                          gaussian ? (float)data->schema.step : 1.F / HM_LEVEL_ONE};
+    const hm_conversion conversion = hm_conversion_of(data, data->columns);
     pass->values[0].scale = gaussian ? 1 / conversion.step : HM_PROBABILITY_SCALE;
     for (size_t i = 0; i < rows.count; i++) {
         const uint8_t *cells = hm_data_row(data, rows.first + i * rows.spacing);

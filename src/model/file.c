@@ -2,6 +2,8 @@
 #include "model/file.h"
 
 #include "base/error.h"
+#include "base/finetuning.h"
+#include "model/network.h"
 #include "model/schema.h"
 #include "model/stack.h"
 
@@ -17,8 +19,18 @@
 #define SCALE_SOURCE_KEY "scale_from"
 #define IDX "idx"
 
-enum { REMEMBERED_OPTIONS = HM_OPTIONS_TRAINING | HM_OPTIONS_DATA };
 enum { WEIGHT, HIDDEN_BIAS, VISIBLE_BIAS, LAYER_TENSORS };
+
+static unsigned remembered_groups(const hm_options *options)
+{
+    return HM_OPTIONS_TRAINING | HM_OPTIONS_DATA | (options->finetuned ? HM_OPTIONS_FINETUNING : 0);
+}
+
+/* Only an RBM has visible biases. */
+static size_t layer_tensors(hm_model_type type)
+{
+    return type == HM_MODEL_STACK ? LAYER_TENSORS : VISIBLE_BIAS;
+}
 
 static void describe_layer(const hm_layer *layer, size_t index, hm_tensor tensors[LAYER_TENSORS])
 {
@@ -50,7 +62,7 @@ static hm_status fill_metadata(const hm_options *options, json_t *metadata)
         const hm_option_info *option = hm_option_at(i);
         char value[HM_OPTION_TEXT_SIZE];
         HM_TRY(hm_options_get(options, option->name, value, sizeof value));
-        if (option->group & REMEMBERED_OPTIONS && *value)
+        if (option->group & remembered_groups(options) && *value)
             failures += json_object_set_new(metadata, option->name, json_string(value)) != 0;
     }
     if (options->idx_scale)
@@ -61,13 +73,14 @@ static hm_status fill_metadata(const hm_options *options, json_t *metadata)
 static hm_status save(const hm_model *model, const char *path, hm_additions additions,
                       json_t *metadata, hm_tensor *tensors)
 {
-    const size_t count = model->layer_count * LAYER_TENSORS;
+    const size_t count = model->layer_count * layer_tensors(model->type);
     for (size_t i = 0; i < model->layer_count; i++)
-        describe_layer(&model->layers[i], i, &tensors[i * LAYER_TENSORS]);
+        describe_layer(&model->layers[i], i, &tensors[i * layer_tensors(model->type)]);
     /* A file that could not be loaded must not replace one that can. */
     for (size_t i = 0; i < count; i++)
         HM_TRY(check_finite(path, &tensors[i]));
     HM_TRY(fill_metadata(&model->options, metadata));
+    HM_TRY(hm_network_write_metadata(model, metadata));
     HM_TRY(hm_schema_write(&model->schema, metadata));
     if (additions.metadata && json_object_update(metadata, additions.metadata) != 0)
         return HM_FAIL(HM_ERROR_MEMORY, "out of memory for the checkpoint's metadata");
@@ -116,14 +129,19 @@ static hm_status check_version(const hm_safetensors *file)
 hm_status hm_model_read_options(const hm_safetensors *file, hm_options *options)
 {
     HM_TRY(check_version(file));
+    hm_model_type type;
+    HM_TRY(hm_network_read_type(file, &type));
     *options = hm_default_options();
+    if (type != HM_MODEL_STACK)
+        *options = hm_finetuning_options(options);
     const char *source = json_string_value(json_object_get(file->metadata, SCALE_SOURCE_KEY));
     options->idx_scale = source && strcmp(source, IDX) == 0;
     options->untrained = true;
     for (size_t i = 0; hm_option_at(i); i++) {
         const hm_option_info *option = hm_option_at(i);
         const json_t *value = json_object_get(file->metadata, option->name);
-        if (!value || !(option->group & REMEMBERED_OPTIONS) || strcmp(option->name, "format") == 0)
+        if (!value || !(option->group & remembered_groups(options)) ||
+            strcmp(option->name, "format") == 0)
             continue;
         if (!json_is_string(value))
             return HM_FAIL(HM_ERROR_INPUT, "%s, metadata: %s must be a string", file->path,
@@ -144,15 +162,17 @@ static bool has_layer(const hm_safetensors *file, size_t index)
 }
 
 /* Sets a layer's sizes from the header. */
-static hm_status measure_layer(const hm_safetensors *file, size_t index, hm_layer *layer)
+static hm_status measure_layer(const hm_safetensors *file, hm_model_type type, size_t index,
+                               hm_layer *layer)
 {
     hm_tensor tensors[LAYER_TENSORS];
     describe_layer(layer, index, tensors);
-    for (size_t i = 0; i < LAYER_TENSORS; i++)
+    for (size_t i = 0; i < layer_tensors(type); i++)
         HM_TRY(hm_safetensors_shape(file, &tensors[i]));
     const uint64_t hidden = tensors[HIDDEN_BIAS].shape[0];
-    const uint64_t visible = tensors[VISIBLE_BIAS].shape[0];
     const hm_tensor *weight = &tensors[WEIGHT];
+    const uint64_t visible =
+        type == HM_MODEL_STACK ? tensors[VISIBLE_BIAS].shape[0] : weight->shape[1];
     if (weight->shape[0] != hidden || weight->shape[1] != visible)
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s: %s has shape [%" PRIu64 ", %" PRIu64 "]; to fit the biases it must be "
@@ -169,13 +189,13 @@ static hm_status measure_layer(const hm_safetensors *file, size_t index, hm_laye
     return HM_OK;
 }
 
-static hm_status check_layers(const hm_safetensors *file, size_t *count)
+static hm_status check_layers(const hm_safetensors *file, hm_model_type type, size_t *count)
 {
     hm_layer layer = {0};
-    HM_TRY(measure_layer(file, 0, &layer));
+    HM_TRY(measure_layer(file, type, 0, &layer));
     for (*count = 1; has_layer(file, *count); ++*count) {
         const uint32_t below = layer.hidden;
-        HM_TRY(measure_layer(file, *count, &layer));
+        HM_TRY(measure_layer(file, type, *count, &layer));
         if (layer.visible != below)
             return HM_FAIL(HM_ERROR_INPUT,
                            "%s: layer %zu has %u visible units, but the layer below has %u hidden "
@@ -183,23 +203,24 @@ static hm_status check_layers(const hm_safetensors *file, size_t *count)
                            file->path, *count, layer.visible, below);
     }
     if (file->tensor_count - hm_safetensors_count(file, HM_TRAINING_PREFIX) !=
-        *count * LAYER_TENSORS)
+        *count * layer_tensors(type))
         return HM_FAIL(HM_ERROR_INPUT,
                        "%s holds %zu tensors, and only %zu belong to layers numbered from 0; "
                        "remove or rename the others",
-                       file->path, file->tensor_count, *count * LAYER_TENSORS);
+                       file->path, file->tensor_count, *count * layer_tensors(type));
     return HM_OK;
 }
 
-static hm_status read_layer(const hm_safetensors *file, size_t index, hm_model **model)
+static hm_status read_layer(const hm_safetensors *file, hm_model_type type, size_t index,
+                            hm_model **model)
 {
     hm_layer sizes = {0};
-    HM_TRY(measure_layer(file, index, &sizes));
+    HM_TRY(measure_layer(file, type, index, &sizes));
     HM_TRY(index == 0 ? hm_model_create(sizes.visible, sizes.hidden, model)
                       : hm_model_add_layer(*model, sizes.hidden));
     hm_tensor tensors[LAYER_TENSORS];
     describe_layer(&(*model)->layers[index], index, tensors);
-    for (size_t i = 0; i < LAYER_TENSORS; i++) {
+    for (size_t i = 0; i < layer_tensors(type); i++) {
         HM_TRY(hm_safetensors_read(file, &tensors[i]));
         HM_TRY(check_finite(file->path, &tensors[i]));
     }
@@ -212,11 +233,16 @@ static hm_status load(const hm_safetensors *file, hm_model **model)
     hm_options options;
     size_t layer_count = 0;
     HM_TRY(hm_model_read_options(file, &options));
-    HM_TRY(check_layers(file, &layer_count));
-    HM_TRY(read_layer(file, 0, model));
+    hm_model_type type;
+    HM_TRY(hm_network_read_type(file, &type));
+    HM_TRY(check_layers(file, type, &layer_count));
+    HM_TRY(read_layer(file, type, 0, model));
     for (size_t i = 1; i < layer_count; i++)
-        HM_TRY(read_layer(file, i, model));
+        HM_TRY(read_layer(file, type, i, model));
     (*model)->options = options;
+    (*model)->type = type;
+    if (type != HM_MODEL_STACK)
+        HM_TRY(hm_network_read_rest(file, *model));
     if ((*model)->type == HM_MODEL_STACK && hm_model_fit_options(*model) != HM_OK)
         return HM_FAIL(HM_ERROR_INPUT, "%s: %s", file->path, hm_last_error());
     return hm_schema_read(file, (*model)->layers[0].visible, &(*model)->schema);

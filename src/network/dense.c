@@ -1,8 +1,30 @@
 #include "network/dense.h"
 
 #include "base/error.h"
+#include "data/data.h"
 
 #include <stdlib.h>
+
+float hm_values_scale(const hm_model *model, size_t place)
+{
+    const hm_schema *schema = &model->schema;
+    if (place == 0)
+        return schema->kind == HM_VISIBLE_GAUSSIAN ? (float)(1 / schema->step)
+                                                   : HM_PROBABILITY_SCALE;
+    const hm_layer_role role = hm_role_of(model, place - 1);
+    const bool binary = role == HM_LAYER_VISIBLE && schema->kind == HM_VISIBLE_BINARY;
+    return role == HM_LAYER_SIGMOID || binary ? HM_PROBABILITY_SCALE : HM_CODE_SCALE;
+}
+
+hm_conversion hm_conversion_of(const hm_data *data, uint32_t pitch)
+{
+    const bool gaussian = data->schema.kind == HM_VISIBLE_GAUSSIAN;
+    return (hm_conversion){.columns = data->columns,
+                           .depth = data->depth,
+                           .pitch = pitch,
+                           .zero = gaussian ? HM_GAUSSIAN_ZERO : 0,
+                           .step = gaussian ? (float)data->schema.step : 1.F / HM_LEVEL_ONE};
+}
 
 /* Takes the floats over. */
 static hm_status upload(hm_backend *backend, float *floats, size_t count, const char *what,

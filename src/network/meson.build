@@ -1,1 +1,1 @@
-library_sources += files('dense.c')
+library_sources += files('backpropagation.c', 'dense.c', 'network.c')

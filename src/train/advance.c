@@ -13,9 +13,6 @@
 
 #include <inttypes.h>
 
-static const double RUN_SECONDS = .03; /* a display's driver may end a much longer launch */
-enum { RUN_GROWTH = 8 };
-
 void hm_learner_prepare(hm_learner *learner, uint32_t count)
 {
     hm_gathering *gathering = &learner->gathering;
@@ -64,14 +61,6 @@ static hm_status answer(hm_learner *learner, uint32_t events)
     return status;
 }
 
-/* Sizes the next run from how long this one took. */
-static void pace(hm_learner *learner, uint32_t count, double seconds)
-{
-    const double fitting = fmin(count * RUN_SECONDS / seconds, (double)count * RUN_GROWTH);
-    if (fitting > learner->run_length || seconds > RUN_SECONDS)
-        learner->run_length = (uint32_t)fmax(1, fmin(fitting, learner->capacity));
-}
-
 /* Makes `count` updates, or none if the run must be redone. */
 static hm_status try_run(hm_learner *learner, uint32_t count)
 {
@@ -93,7 +82,8 @@ static hm_status try_run(hm_learner *learner, uint32_t count)
         return backend->status;
     }
     learner->done += count;
-    pace(learner, count, hm_seconds() - start);
+    learner->run_length =
+        hm_pace(learner->run_length, learner->capacity, count, hm_seconds() - start);
     return events ? answer(learner, events) : HM_OK;
 }
 

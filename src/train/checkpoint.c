@@ -183,7 +183,7 @@ hm_status hm_checkpoint_options(const hm_safetensors *file, const hm_data *data,
     for (size_t i = 0; hm_option_at(i); i++) {
         const hm_option_info *option = hm_option_at(i);
         if (!(given->given >> i & 1) ||
-            !(option->group & (HM_OPTIONS_TRAINING | HM_OPTIONS_DEVICE)))
+            !(option->group & (HM_OPTIONS_TRAINING | HM_OPTIONS_FINETUNING | HM_OPTIONS_DEVICE)))
             continue;
         char wanted[HM_OPTION_TEXT_SIZE];
         char kept[HM_OPTION_TEXT_SIZE];

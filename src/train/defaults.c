@@ -24,17 +24,22 @@ static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
     return value < least ? least : value > most ? most : value;
 }
 
+void hm_remember_reading(const hm_data *data, hm_options *options)
+{
+    options->visible = data->schema.kind == HM_VISIBLE_BINARY ? 0 : 1 + data->schema.kind;
+    options->scale = data->scale;
+    options->idx_scale = data->idx_scale;
+    options->threshold = data->threshold;
+    /* These describe one file. What a model keeps of them is in its schema. */
+    options->format = HM_FORMAT_UNKNOWN;
+    options->missing = HM_MISSING_UNSET;
+    options->label_column[0] = options->drop_columns[0] = '\0';
+}
+
 hm_options hm_plan_training(const hm_data *data, const hm_options *given)
 {
     hm_options options = *given;
-    options.visible = data->schema.kind == HM_VISIBLE_BINARY ? 0 : 1 + data->schema.kind;
-    options.scale = data->scale;
-    options.idx_scale = data->idx_scale;
-    options.threshold = data->threshold;
-    /* These describe one file. What a model keeps of them is in its schema. */
-    options.format = HM_FORMAT_UNKNOWN;
-    options.missing = HM_MISSING_UNSET;
-    options.label_column[0] = options.drop_columns[0] = '\0';
+    hm_remember_reading(data, &options);
     if (options.method != HM_METHOD_CD && !options.chains)
         options.chains = options.batch;
     if (options.method == HM_METHOD_PT && !options.temperatures)

@@ -10,4 +10,7 @@ hm_options hm_plan_training(const hm_data *data, const hm_options *given);
 /* Fills in the rate, if it is open. */
 hm_status hm_choose_rate(const hm_data *data, hm_options *options);
 
+/* Leaves of the options for reading what a model keeps. */
+void hm_remember_reading(const hm_data *data, hm_options *options);
+
 #endif

@@ -66,3 +66,13 @@ hm_step hm_scheduled_step(const hm_options *options, hm_order order, uint64_t up
         .adam = adam,
     };
 }
+
+static const double RUN_SECONDS = .03; /* a display's driver may end a much longer launch */
+enum { RUN_GROWTH = 8 };
+
+uint32_t hm_pace(uint32_t length, uint32_t most, uint32_t count, double seconds)
+{
+    const double fitting = fmin(count * RUN_SECONDS / seconds, (double)count * RUN_GROWTH);
+    const bool changes = fitting > length || seconds > RUN_SECONDS;
+    return changes ? (uint32_t)fmax(1, fmin(fitting, most)) : length;
+}

@@ -4,6 +4,7 @@
 #include "train/stack.h"
 
 #include "base/error.h"
+#include "base/finetuning.h"
 #include "base/lists.h"
 #include "data/data.h"
 #include "infer/pass.h"
@@ -176,6 +177,7 @@ static hm_status create(const hm_model *base, const hm_data *data, const hm_opti
     HM_TRY(hm_trainer_open(&hm_stack_kind, sizeof(hm_stack), data, options, trainer));
     hm_stack *stack = (*trainer)->work;
     const size_t added = hm_listed_layers(options);
+    HM_TRY(hm_refuse_finetuning_options(options));
     HM_TRY(hm_check_lists(options, added, "--hidden gives"));
     if (base) {
         HM_TRY(hm_need_stack(base, "add a layer to"));
