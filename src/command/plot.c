@@ -28,15 +28,15 @@ static double white_weight(const float *weights, size_t count)
 static float *make_filters(const hm_model *model, size_t layer)
 {
     const size_t pixels = hm_model_visible(model, 0);
-    const size_t first_size = hm_model_hidden(model, 0) * pixels * sizeof(float);
-    float *filters = malloc(first_size);
+    const size_t row_size = pixels * sizeof(float);
+    float *filters = calloc(hm_model_hidden(model, 0), row_size);
     if (filters)
-        memcpy(filters, hm_model_weights(model, 0), first_size);
+        memcpy(filters, hm_model_weights(model, 0), hm_model_hidden(model, 0) * row_size);
     for (size_t i = 1; filters && i <= layer; i++) {
         const float *weights = hm_model_weights(model, i);
         const size_t inputs = hm_model_visible(model, i);
         float *below = filters;
-        filters = calloc(hm_model_hidden(model, i) * pixels, sizeof *filters);
+        filters = calloc(hm_model_hidden(model, i), row_size);
         for (size_t at = 0; filters && at < hm_model_hidden(model, i) * inputs; at++)
             for (size_t pixel = 0; pixel < pixels; pixel++)
                 filters[at / inputs * pixels + pixel] +=

@@ -92,14 +92,14 @@ hm_status hm_trainer_next_layer(hm_trainer *trainer, const hm_model *kept)
         return HM_FAIL(HM_ERROR_USAGE, "the layer in training is unfinished, or the last");
     if (kept && !fits_plan(trainer, kept))
         return HM_FAIL(HM_ERROR_USAGE, "the model to keep has other layers than those so far");
+    const size_t next = trainer->layer + 1;
     hm_model *finished = NULL;
-    HM_TRY(kept ? hm_model_copy(kept, kept->layer_count, &finished)
-                : model_so_far(trainer, &finished));
+    HM_TRY(kept ? hm_model_copy(kept, next, &finished) : model_so_far(trainer, &finished));
     hm_model_free(stack->below);
     stack->below = finished;
     end_layer(stack);
     /* Without a learner, nothing can go on. */
-    trainer->backend->status = in_layer(stack, finished->layer_count, begin_layer(trainer));
+    trainer->backend->status = in_layer(stack, next, begin_layer(trainer));
     return trainer->backend->status;
 }
 

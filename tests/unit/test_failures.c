@@ -155,7 +155,30 @@ static hm_status go_through(const hm_options *options, handles *h, float result[
     return hm_engine_transform(h->engine, 0, h->data, 0, ROWS, result);
 }
 
-/* The same without the files, since each OpenCL job takes a while to start. */
+/* The same for a stack, whose codes it then decodes. It also samples and exports. */
+static hm_status use_stack(const hm_options *options, handles *h, float result[ROWS * HIDDEN])
+{
+    hm_options stack = *options;
+    HM_TRY(hm_options_set(&stack, "hidden", "4,2"));
+    HM_TRY(hm_options_set(&stack, "steps", "2"));
+    HM_TRY(hm_data_read("data.csv", &stack, NULL, &h->data));
+    HM_TRY(hm_trainer_create(h->data, &stack, &h->trainer));
+    HM_TRY(finish_training(h->trainer));
+    HM_TRY(hm_trainer_save(h->trainer, NULL, NULL, "checkpoint"));
+    hm_trainer_free(h->trainer);
+    HM_TRY(hm_trainer_resume("checkpoint", h->data, &stack, &h->trainer));
+    HM_TRY(hm_trainer_model(h->trainer, &h->model));
+    HM_TRY(hm_model_export(h->model, HM_EXPORT_TORCH, "checkpoint"));
+    HM_TRY(hm_model_export(h->model, HM_EXPORT_NPZ, "checkpoint"));
+    HM_TRY(hm_options_set(&stack, "hidden", NULL));
+    HM_TRY(hm_engine_create(h->model, &stack, ROWS, &h->engine));
+    float codes[ROWS * HIDDEN];
+    HM_TRY(hm_engine_transform(h->engine, 1, h->data, 0, ROWS, codes));
+    HM_TRY(hm_engine_decode(h->engine, 1, codes, 0, 1, result));
+    return hm_engine_sample(h->engine, 1, true, result + hm_data_columns(h->data));
+}
+
+/* Only trains, since each OpenCL job takes a while to start. */
 static hm_status train_only(const hm_options *options, handles *h, float result[ROWS * HIDDEN])
 {
     double energy = 0;
@@ -167,11 +190,13 @@ static hm_status train_only(const hm_options *options, handles *h, float result[
     return HM_OK;
 }
 
-static hm_status run_job(const hm_options *options, bool opencl, float result[ROWS * HIDDEN])
+typedef hm_status job(const hm_options *options, handles *h, float result[ROWS * HIDDEN]);
+
+static hm_status run_job(const hm_options *options, job *work, float result[ROWS * HIDDEN])
 {
     handles h = {0};
     hm_set_error("no message");
-    const hm_status status = (opencl ? train_only : go_through)(options, &h, result);
+    const hm_status status = work(options, &h, result);
     hm_engine_free(h.engine);
     hm_model_free(h.model);
     hm_trainer_free(h.trainer);
@@ -182,10 +207,12 @@ static hm_status run_job(const hm_options *options, bool opencl, float result[RO
 static const struct {
     const char *device;
     int kind;
-} CASES[] = {{"reference", ALLOCATIONS},
-             {"cpu", ALLOCATIONS},
-             {"opencl", ALLOCATIONS},
-             {"opencl", OPENCL_CALLS}};
+    job *work;
+} CASES[] = {{"reference", ALLOCATIONS, go_through},
+             {"reference", ALLOCATIONS, use_stack},
+             {"cpu", ALLOCATIONS, go_through},
+             {"opencl", ALLOCATIONS, train_only},
+             {"opencl", OPENCL_CALLS, train_only}};
 
 START_TEST(each_failure_in_turn_gives_a_message_or_the_right_result)
 {
@@ -198,16 +225,15 @@ START_TEST(each_failure_in_turn_gives_a_message_or_the_right_result)
     assert_ok(hm_options_set(&options, "hidden", "2"));
     assert_ok(hm_options_set(&options, "updates", "1"));
     assert_ok(hm_options_set(&options, "k", "1"));
-    const bool opencl = options.device.kind == HM_DEVICE_OPENCL;
     float expected[ROWS * HIDDEN] = {0};
-    assert_ok(run_job(&options, opencl, expected));
+    assert_ok(run_job(&options, CASES[_i].work, expected));
 
     long errors = 0;
     for (long turn = 1; countdown <= 0; turn++) {
         float result[ROWS * HIDDEN] = {0};
         countdown = turn;
         failing = CASES[_i].kind;
-        const hm_status status = run_job(&options, opencl, result);
+        const hm_status status = run_job(&options, CASES[_i].work, result);
         failing = NOTHING;
         ck_assert_msg(opencl_objects == 0, "turn %ld left %ld objects", turn, opencl_objects);
         if (status == HM_OK)
