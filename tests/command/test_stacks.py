@@ -63,7 +63,7 @@ def test_every_device_trains_the_same_stack(places):
 
 def test_an_upper_layer_starts_from_the_probabilities_below_and_its_own_random_weights():
     rows, _ = clusters()
-    train(rows, "--hidden", "24,24,24", "--updates", "300,1,1", "--rate", "0.05,0,0")
+    train(rows, "--hidden", "24,24,24", "--updates", "60,1,1", "--rate", "0.2,0,0", "-k", 1)
     first, second, third = read_layers()
     ones = hidden_probabilities(first, rows).sum(0)
     assert np.allclose(second["visible_bias"], np.log((ones + 1) / (301 - ones)), atol=1e-4)
