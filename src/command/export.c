@@ -51,7 +51,7 @@ static hm_status describe_input(const hm_model *model, char line[LINE_SIZE])
         snprintf(line, LINE_SIZE, "the values as they are; standardising is folded in");
     else if (kind == HM_VISIBLE_CATEGORICAL)
         snprintf(line, LINE_SIZE,
-                 "one-hot columns, which cannot be folded in; --json lists their categories");
+                 "one-hot columns, which cannot be folded in; info lists their categories");
     else if (*threshold)
         snprintf(line, LINE_SIZE, "(x%s%.32s > %.32s).float(); a threshold cannot be folded in",
                  *scale ? " / " : "", scale, threshold);
@@ -71,29 +71,8 @@ static const char *describe_output(const hm_model *model)
     if (hm_model_type_of(model) == HM_MODEL_AUTOENCODER)
         return DECODED[hm_schema_kind(hm_model_schema(model))];
     return hm_model_type_of(model) == HM_MODEL_CLASSIFIER
-               ? "logits, for a softmax over the classes, which --json lists"
+               ? "logits, for a softmax over the classes, which info lists"
                : "the top layer's probabilities";
-}
-
-typedef const char *name_source(const hm_model *model, size_t index);
-
-static const char *category_name(const hm_model *model, size_t unit)
-{
-    return hm_schema_category(hm_model_schema(model), unit);
-}
-
-/* Adds a list of the names, if there are any. Like append_json, it leaves NULL after a failure. */
-static void add_names(json_t **object, const char *key, const hm_model *model, name_source *name)
-{
-    if (!name(model, 0))
-        return;
-    json_t *names = json_array();
-    for (size_t i = 0; name(model, i); i++)
-        append_json(&names, json_string(name(model, i)));
-    if (json_object_set_new(*object, key, names) != 0) {
-        json_decref(*object);
-        *object = NULL;
-    }
 }
 
 /* `sequential` is NULL for arrays. */
@@ -108,13 +87,9 @@ static hm_status print_description(const invocation *call, const hm_model *model
                          sequential);
         return HM_OK;
     }
-    json_t *result = json_pack("{sI ss* ss* ss*}", "layers", (json_int_t)hm_model_layers(model),
-                               "sequential", sequential, "input", sequential ? input : NULL,
-                               "output", sequential ? describe_output(model) : NULL);
-    add_names(&result, "column_names", model, hm_model_column_name);
-    add_names(&result, "categories", model, category_name);
-    add_names(&result, "classes", model, hm_model_class_name);
-    return print_json(result);
+    return print_json(json_pack("{sI ss* ss* ss*}", "layers", (json_int_t)hm_model_layers(model),
+                                "sequential", sequential, "input", sequential ? input : NULL,
+                                "output", sequential ? describe_output(model) : NULL));
 }
 
 static hm_status export(const invocation *call, const hm_model *model, hm_export_format format)

@@ -1,6 +1,7 @@
 /* harmonium info */
 #include "console.h"
 #include "files.h"
+#include "layers.h"
 #include "visible.h"
 
 #include <stdio.h>
@@ -25,11 +26,14 @@ static bool is_model(const char *path)
 /* The options that the model's file holds, as strings. NULL if memory runs out. */
 static json_t *remembered_options(const hm_model *model)
 {
+    const bool tuned = hm_model_type_of(model) != HM_MODEL_STACK;
+    const unsigned groups =
+        HM_OPTIONS_TRAINING | HM_OPTIONS_DATA | (tuned ? HM_OPTIONS_FINETUNING : 0);
     json_t *options = json_object();
     for (size_t i = 0; hm_option_at(i); i++) {
         const char *name = hm_option_at(i)->name;
         char value[VALUE_SIZE];
-        if (!(hm_option_at(i)->group & (HM_OPTIONS_TRAINING | HM_OPTIONS_DATA)))
+        if (!(hm_option_at(i)->group & groups))
             continue;
         if (hm_options_get(hm_model_options(model), name, value, sizeof value) != HM_OK ||
             (*value && json_object_set_new(options, name, json_string(value)) != 0)) {
@@ -53,7 +57,7 @@ static void append_to(json_t **object, const char *key, json_t *item)
     }
 }
 
-/* Lists with an item for each column, by their JSON keys. NULL if memory runs out. */
+/* Lists with an item for each column or class, by their JSON keys. NULL if memory runs out. */
 static json_t *describe_columns(const hm_model *model, const hm_data *data)
 {
     const hm_schema *schema = model ? hm_model_schema(model) : hm_data_schema(data);
@@ -75,6 +79,8 @@ static json_t *describe_columns(const hm_model *model, const hm_data *data)
             append_to(&lists, "categories", categories);
         }
     }
+    for (size_t i = 0; model && hm_model_class_name(model, i); i++)
+        append_to(&lists, "classes", json_string(hm_model_class_name(model, i)));
     return lists;
 }
 
@@ -138,15 +144,17 @@ static hm_status describe_model(const hm_model *model, json_t *lists, bool as_js
             append_json(&layers,
                         json_pack("{sI sI}", "visible", (json_int_t)hm_model_visible(model, i),
                                   "hidden", (json_int_t)hm_model_hidden(model, i)));
-        return print_json_with(
-            json_pack("{ss so so}", "kind", "model", "layers", layers, "options", options), lists);
+        return print_json_with(json_pack("{ss ss so so}", "kind", "model", "type", type_name(model),
+                                         "layers", layers, "options", options),
+                               lists);
     }
     print_result("%-11s%s", "kind", "model");
+    print_result("%-11s%s", "type", type_name(model));
     for (size_t i = 0; i < hm_model_layers(model); i++)
         print_result("layer %-5zu%zu visible x %zu hidden", i + 1, hm_model_visible(model, i),
                      hm_model_hidden(model, i));
     for (void *key = json_object_iter(options); key; key = json_object_iter_next(options, key))
-        print_result("%-11s%s", json_object_iter_key(key),
+        print_result("%-10s %s", json_object_iter_key(key),
                      json_string_value(json_object_iter_value(key)));
     json_decref(options);
     print_lists(lists);

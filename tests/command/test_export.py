@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from models import (
+    random_network,
     random_stack,
     read_layers,
     sigmoid,
@@ -119,9 +120,43 @@ def test_categories_are_listed_in_the_order_of_the_inputs(exported):
     run("train", "table.csv", "--visible", "categorical", *STRONG, "-o", MODEL)
     run("transform", MODEL, "table.csv", "-o", "out.npy")
     close(exported(rows), np.load("out.npy"))
-    result = run_json("export", MODEL, "-o", STATE)
-    assert result["categories"] == ["blue", "green", "red", "big", "small"]
-    assert result["column_names"] == ["colour"] * 3 + ["size"] * 2
+    assert run_json("info", MODEL)["categories"] == [["blue", "green", "red"], ["big", "small"]]
+
+
+def test_a_classifier_gives_logits(exported):
+    *hidden, last = random_network(12, 9, 3, network="classifier", classes='["a","b","c"]')
+    logits = upward(hidden, grey_rows()) @ last["weight"].T + last["hidden_bias"]
+    close(exported(grey_rows()), logits, 1e-5)
+
+
+def test_a_fine_tuned_classifier_gives_what_predict_and_transform_do(exported):
+    rows = table_of_reals()
+    train(rows, "--visible", "gaussian", *STRONG, model="stack")
+    labels = save(np.digitize(rows[:, 0], [-0.5, 0.5]), "labels.npy")
+    tuning = ("--labels", labels, "--updates", 200, "--rate", 0.02, "--dropout", 0.1)
+    run("finetune", "stack", "data.npy", *tuning, "-o", MODEL)
+    run("predict", MODEL, "data.npy", "--probabilities", "-o", "chances.npy")
+    powers = np.exp(exported(rows))
+    close(powers / powers.sum(1, keepdims=True), np.load("chances.npy"), 1e-3)
+    state, _ = read_model(STATE)
+    close(
+        sigmoid(rows @ state["0.weight"].T + state["0.bias"]), transform(rows, "--layer", 1), 1e-3
+    )
+    described = run_json("info", MODEL)
+    assert (described["type"], described["classes"]) == ("classifier", ["0", "1", "2"])
+    assert described["options"]["dropout"] == "0.1"
+
+
+@pytest.mark.parametrize("gaussian", [False, True])
+def test_an_autoencoder_gives_what_decode_does(exported, gaussian):
+    rows = table_of_reals() if gaussian else grey_rows(columns=5)
+    train(rows, "--updates", 1, *(("--visible", "gaussian") if gaussian else ()))
+    remembered = {key: value for key, value in read_model()[1].items() if key != "hidden"}
+    random_network(5, 9, 3, 9, 5, network="autoencoder", **remembered)
+    transform(rows)
+    run("decode", MODEL, "out.npy", "-o", "back.npy")
+    size = np.maximum(rows.std(0), 1)
+    close(exported(rows) / size, np.load("back.npy") / size, 1e-3)
 
 
 def test_the_sample_pretrains_for_pytorch():

@@ -11,7 +11,8 @@ def test_a_model_is_described(name):
     _, metadata = read_model(name)
     del metadata["harmonium_format"]
     layers = [{"visible": 12, "hidden": 5}]
-    assert run_json("info", name) == {"kind": "model", "layers": layers, "options": metadata}
+    wanted = {"kind": "model", "type": "stack", "layers": layers, "options": metadata}
+    assert run_json("info", name) == wanted
     text = run("info", name).stdout
     assert "12 visible x 5 hidden" in text
     assert "threshold  0.5" in text

@@ -9,6 +9,7 @@ from PIL import Image
 from models import (
     all_states,
     distribution,
+    random_network,
     random_stack,
     read_layers,
     sigmoid,
@@ -175,3 +176,40 @@ def test_the_stack_of_the_first_format_still_loads():
     kept = Path(__file__).parents[1] / "models" / "stack-1.safetensors"
     close(transform(grey_rows(), model=kept), upward(read_layers(kept), grey_rows()))
     assert run_json("info", kept)["options"]["method"] == "cd,pcd"
+
+
+# ---- Fine-tuned networks ----
+
+
+def test_a_classifier_gives_its_last_hidden_layer_and_has_no_way_back():
+    layers = random_network(12, 9, 5, 3, **CLASSIFIER)
+    close(transform(grey_rows()), upward(layers[:2], grey_rows()))
+    close(transform(grey_rows(), "--layer", 1), upward(layers[:1], grey_rows()), 1e-6)
+    assert "no way back" in run("decode", MODEL, "out.npy", "-o", "x.npy", status=1).stderr
+
+
+def test_an_autoencoder_gives_its_linear_code_and_decodes_it():
+    layers = random_network(12, 9, 3, 9, 12, network="autoencoder")
+    below = upward(layers[:1], grey_rows())
+    codes = transform(grey_rows())
+    close(codes, below @ layers[1]["weight"].T + layers[1]["hidden_bias"])
+    assert codes.min() < 0
+    close(decode(codes), upward(layers[2:], codes))
+    close(decode(below, "--layer", 1), upward(layers[2:], codes))
+    assert "within 32 of 0" in run("decode", MODEL, save(codes * 100), "-o", "x.npy").stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["eval data.npy", "score data.npy -o o.npy", "fill data.npy -o o.npy", "sample -o o.npy"],
+)
+def test_what_needs_an_rbm_refuses_a_network(line):
+    random_network(12, 9, 3, **CLASSIFIER)
+    verb, *rest = line.split()
+    assert "is a fine-tuned classifier" in run(verb, MODEL, *rest, status=1).stderr
+
+
+def test_no_layer_is_added_to_a_network():
+    random_network(12, 9, 3, **CLASSIFIER)
+    done = run("train", save(binary_rows()), "--on", MODEL, "-o", "more", status=1)
+    assert "fine-tuned classifier" in done.stderr
