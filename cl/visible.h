@@ -9,7 +9,14 @@
 #include "update.h"
 #endif
 
-#define HM_EACH_CHAIN(chain) for (uint32_t chain = 0; (chain) < HM_LANE; (chain)++)
+/* OpenCL keeps arrays in registers only if their loops are unrolled, and GCC makes vectors of loops
+ * only if they are not. */
+#ifdef __OPENCL_VERSION__
+#define HM_LOOP_HINT _Pragma("unroll")
+#else
+#define HM_LOOP_HINT _Pragma("GCC unroll 1")
+#endif
+#define HM_EACH_CHAIN(chain) HM_LOOP_HINT for (uint32_t chain = 0; (chain) < HM_LANE; (chain)++)
 
 /* What a side is made of. An item is a group of one-hot units, or else one unit. */
 enum { HM_ITEMS_GROUPS, HM_ITEMS_REALS, HM_ITEMS_BITS };
@@ -221,8 +228,9 @@ HM_INLINE uint32_t hm_draw_real(const hm_side *side, uint32_t lane, uint32_t uni
     HM_EACH_CHAIN (chain) {
         const bool live = hm_live(side, lane, chain);
         const int32_t rounded = hm_round_scaled(means[chain] + values[chain], scale);
-        events |= live && !hm_on_grid(rounded) ? HM_RUNAWAY : 0;
-        values[chain] = live && hm_on_grid(rounded) ? (float)rounded * step : 0.F;
+        const int32_t kept = live ? rounded : 0;
+        events |= hm_on_grid(kept) ? 0 : HM_RUNAWAY;
+        values[chain] = (float)(hm_on_grid(kept) ? kept : 0) * step;
         means[chain] = live ? means[chain] : 0.F;
     }
     HM_EACH_CHAIN (chain) {
@@ -245,10 +253,11 @@ HM_INLINE void hm_draw_bit(const hm_side *side, uint32_t lane, uint32_t unit)
     float uniforms[HM_LANE];
     hm_cell_inputs(side, lane, unit, chances);
     hm_cell_uniforms(side, lane, unit, uniforms);
+    HM_EACH_CHAIN (chain)
+        chances[chain] = hm_sigmoid(chances[chain]);
     uint32_t states = 0;
     HM_EACH_CHAIN (chain) {
-        const float chance = hm_sigmoid(chances[chain]);
-        chances[chain] = hm_live(side, lane, chain) ? chance : 0.F;
+        chances[chain] = hm_live(side, lane, chain) ? chances[chain] : 0.F;
         states |= (uint32_t)(uniforms[chain] < chances[chain]) << chain;
     }
     side->states[cell] = (uint8_t)states;

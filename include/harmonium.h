@@ -380,11 +380,13 @@ HM_API hm_status hm_engine_score(hm_engine *engine, const hm_data *data, size_t 
                                  double *free_energies);
 /* Writes new samples as [count][visible], by the options "steps", "temperatures" and "seed". They
  * are 0 or 1, or else the probabilities that those were drawn with, rounded at random to n / 255.
+ * Gaussian units give values, or else their means, in the user's units.
  * The same series of calls gives the same samples. */
 HM_API hm_status hm_engine_sample(hm_engine *engine, size_t count, bool probabilities,
                                   float *samples);
 /* Writes the rows as [count][visible]. A cell that is 1 in `missing` becomes its probability of
- * being 1 given the row's known cells, by the options "steps" and "seed". */
+ * being 1 given the row's known cells, or its expected value in the user's units if it is Gaussian,
+ * by the options "steps" and "seed". */
 HM_API hm_status hm_engine_fill(hm_engine *engine, const hm_data *data, const hm_data *missing,
                                 size_t first, size_t count, float *filled);
 HM_API const char *hm_engine_device(const hm_engine *engine);
@@ -408,7 +410,8 @@ typedef struct hm_evaluation {
 } hm_evaluation;
 
 /* Opens a device, and follows the options "estimator", "ais-steps", "ais-runs" and "seed". Each
- * grey cell is sampled once. */
+ * grey cell is sampled once. With Gaussian units, probabilities are densities in the user's units.
+ */
 HM_API hm_status hm_evaluate(const hm_model *model, const hm_data *data, const hm_options *options,
                              hm_evaluation **evaluation);
 HM_API void hm_evaluation_free(hm_evaluation *evaluation);

@@ -46,8 +46,9 @@ static hm_status relay_progress(double share, void *work)
 static hm_status evaluate(const invocation *call, const hm_model *model, const hm_data *data)
 {
     const size_t rows = hm_data_rows(data);
-    note("Evaluating %zu rows%s", rows,
-         hm_data_is_binary(data) ? "" : ", with each grey cell sampled once");
+    const bool grey =
+        !hm_data_is_binary(data) && hm_schema_kind(hm_data_schema(data)) == HM_VISIBLE_BINARY;
+    note("Evaluating %zu rows%s", rows, grey ? ", with each grey cell sampled once" : "");
     progress work = start_progress(NULL, 0);
     hm_evaluation *e = NULL;
     hm_set_progress_callback(relay_progress, &work);
@@ -92,8 +93,8 @@ const verb eval_verb = {
     .summary = "measure a model's log-likelihood",
     .description =
         "Prints the mean log-likelihood of the rows of DATA, in nats; higher is better.\n"
-        "It is exact if a layer has at most 25 units. Otherwise annealed importance\n"
-        "sampling (AIS) estimates it, and reverse AIS checks it from the other side.\n"
+        "It is exact if a binary layer has at most 25 units. Otherwise annealed\n"
+        "importance sampling (AIS) estimates it, and reverse AIS checks it.\n"
         "Of a stack, it measures the first layer alone.\n",
     .examples = "  harmonium eval model.safetensors test.csv\n"
                 "  harmonium eval model.safetensors test.csv --ais-steps 200000 --json\n",

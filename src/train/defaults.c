@@ -14,10 +14,12 @@ enum {
     SWEPT_WEIGHTS = 1 << 20, /* in an update: small models can afford more Gibbs steps */
     MOST_SWEEPS = 5,
     TEMPERATURES = 10,
+    STEADY_ROWS = 100, /* a batch of Gaussian rows whose noise allows the full rate */
 };
 
 static const double HIGHEST_RATE = .05;
-static const double ADAM_SHARE = .1; /* of the rate of plain steps */
+static const double GAUSSIAN_GAIN = 10; /* models began to diverge at about 60 */
+static const double ADAM_SHARE = .1;    /* of the rate of plain steps */
 
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 {
@@ -69,11 +71,30 @@ static double two_digits(double x)
     return round(x * scale) / scale;
 }
 
+/* Gaussian units have no bounds, so a chain that a large or noisy step throws off pulls harder
+ * still on the next. Without centering, all of a unit's weights also move together, like one bias.
+ */
+static double gaussian_rate(const hm_data *data, const hm_options *options)
+{
+    double rows = fmin(options->batch, data->rows);
+    if (options->chains)
+        rows = fmin(rows, options->chains);
+    double rate = fmin(GAUSSIAN_GAIN / (data->columns * sqrt(options->hidden)), HIGHEST_RATE);
+    if (!options->centering)
+        rate = fmin(rate, 2. / options->hidden);
+    return rate * fmin(1, rows / STEADY_ROWS);
+}
+
 /* A step changes a hidden unit's input in proportion to the columns' total variance. */
 hm_status hm_choose_rate(const hm_data *data, hm_options *options)
 {
     if (!isnan(options->rate))
         return HM_OK;
+    const double share = options->optimizer == HM_OPTIMIZER_ADAM ? ADAM_SHARE : 1;
+    if (data->schema.kind == HM_VISIBLE_GAUSSIAN) {
+        options->rate = two_digits(gaussian_rate(data, options) * share);
+        return HM_OK;
+    }
     uint64_t *sums = hm_allocate(data->columns, sizeof *sums, "the columns' sums");
     if (!sums)
         return HM_ERROR_MEMORY;
@@ -85,6 +106,6 @@ hm_status hm_choose_rate(const hm_data *data, hm_options *options)
     }
     free(sums);
     const double rate = 1 / fmax(variance, 1 / HIGHEST_RATE);
-    options->rate = two_digits(options->optimizer == HM_OPTIMIZER_ADAM ? rate * ADAM_SHARE : rate);
+    options->rate = two_digits(rate * share);
     return HM_OK;
 }

@@ -58,6 +58,15 @@ def half_done(*options):
     assert not Path(MODEL).exists()
 
 
+@pytest.mark.parametrize("visible", ["gaussian", "categorical"])
+def test_other_visible_units_resume_too(visible):
+    save(np.random.default_rng(0).integers(5, size=(50, 9)))
+    options = ("--visible", visible, "--updates=2000", "-k1")
+    half_done(*options)
+    run(*TRAIN, "--resume=run.checkpoint", "-o", MODEL, "--device=reference")
+    assert Path(MODEL).read_bytes() == unbroken(*options)
+
+
 def test_twenty_kills_with_another_back_end_each_time(opencl_devices):
     save(grey_rows(50, 37))
     device = opencl_devices[0]
