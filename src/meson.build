@@ -13,12 +13,16 @@ subdir('finetune')
 subdir('generate')
 subdir('verify')
 
-libharmonium = static_library('harmonium', library_sources,
+libraries = both_libraries('harmonium', library_sources,
   include_directories: private_headers,
   dependencies: library_dependencies,
   link_whole: library_parts,
   gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  soversion: 0, # changes only if a program built for an older release would break
+  install: true,
 )
+libharmonium = libraries.get_static_lib()
 
 # The library with its private headers, for the tests.
 harmonium_internal = declare_dependency(
