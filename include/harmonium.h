@@ -1,12 +1,20 @@
 /* Harmonium trains Restricted Boltzmann Machines, with the same result on every device.
  *
  * Errors.    A call that can fail returns an hm_status, and hm_last_error() explains it. The
- *            library never prints and never exits.
- * Ownership. A handle returned through the last argument belongs to the caller, who frees it with
- *            the matching hm_*_free, which accepts NULL. After a failure the handle is NULL.
- *            Arguments are not kept beyond the call unless its comment says so.
+ *            library never prints, never exits and handles no signal.
+ * Arguments. A pointer may be NULL only where a comment says so. None is kept beyond the call
+ *            unless a comment says so. Matrices are in row-major order, and indices count from 0.
+ * Ownership. What a call returns through a pointer to a pointer that is not const belongs to the
+ *            caller, who frees it with the matching hm_*_free, which accepts NULL. After a failure
+ *            it is NULL. A const pointer is borrowed: it lasts as long as the handle it came from.
  * Threads.   Different handles may be used from different threads at once, and so may one handle
- *            that is only passed as const. */
+ *            that is only passed as const. Any other handle serves one thread at a time, which need
+ *            not be the one that made it. Callbacks run on the thread that made the call.
+ * Fork.      A child may use the CPU as its parent does, and any handle that no thread was using.
+ *            OpenCL does not survive a fork. If the parent has used it, the device "auto" is the
+ *            CPU in the child, and all that needs OpenCL fails with HM_ERROR_DEVICE.
+ * Releases.  A program built for one release works with all later ones of the same soname. They may
+ *            add functions, options and enumerators. Only the library makes the structs. */
 #ifndef HARMONIUM_H
 #define HARMONIUM_H
 
@@ -33,6 +41,7 @@ typedef enum hm_status {
     HM_ERROR_MISMATCH = 7, /* a device differs from the reference */
 } hm_status;
 
+/* Such as "1.2.3". */
 HM_API const char *hm_version(void);
 
 /* This thread's latest failure: place, cause and remedy. Valid until its next failure. */
@@ -87,6 +96,7 @@ HM_API const hm_option_info *hm_finetuning_option_at(size_t index);
 
 /* ---- Data ---- */
 
+/* Neither changes once it is made. */
 typedef struct hm_data hm_data;
 typedef struct hm_model hm_model;
 
@@ -106,9 +116,9 @@ typedef enum hm_cell_type {
     HM_CELLS_BYTES = 1, /* byte n is the probability n / 255 */
 } hm_cell_type;
 
-/* Copies rows that start `stride` bytes apart. */
-HM_API hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_t rows,
-                                     size_t columns, size_t stride, hm_data **data);
+/* Copies rows that start `stride` bytes apart, just as they are: no option or model applies. */
+HM_API hm_status hm_data_from_cells(const void *cells, hm_cell_type type, size_t stride,
+                                    size_t rows, size_t columns, hm_data **data);
 
 typedef enum hm_value_type {
     HM_VALUES_UINT8 = 0,
@@ -205,7 +215,7 @@ HM_API hm_status hm_data_labels(const hm_data *data, const hm_labels **labels);
 HM_API size_t hm_labels_rows(const hm_labels *labels);
 HM_API size_t hm_labels_classes(const hm_labels *labels);
 /* In UTF-8; NULL if there is no such class. The labels own it. */
-HM_API const char *hm_labels_name(const hm_labels *labels, size_t class_index);
+HM_API const char *hm_labels_class_name(const hm_labels *labels, size_t index);
 /* From 0; -1 if the row's label is missing. */
 HM_API int32_t hm_labels_class(const hm_labels *labels, size_t row);
 HM_API void hm_labels_free(hm_labels *labels);
@@ -230,15 +240,14 @@ HM_API hm_status hm_model_match_classes(const hm_model *model, const hm_labels *
 HM_API size_t hm_model_layers(const hm_model *model);
 /* A stack's top, a classifier's last hidden layer, or an autoencoder's code. */
 HM_API size_t hm_model_feature_layer(const hm_model *model);
-/* Layers count from 0. One that does not exist has 0 units. */
+/* A layer's numbers of units; 0 if there is no such layer. */
 HM_API size_t hm_model_visible(const hm_model *model, size_t layer);
 HM_API size_t hm_model_hidden(const hm_model *model, size_t layer);
 /* As hm_data_column_name, for the data that it was trained on. */
 HM_API const char *hm_model_column_name(const hm_model *model, size_t unit);
 /* As [hidden][visible], or NULL if there is no such layer. The model owns them. */
 HM_API const float *hm_model_weights(const hm_model *model, size_t layer);
-/* The options that it was trained with; none is in effect if it was imported. The model owns them.
- */
+/* The options of its training; none is in effect if it was imported. The model owns them. */
 HM_API const hm_options *hm_model_options(const hm_model *model);
 HM_API void hm_model_free(hm_model *model);
 
@@ -355,7 +364,7 @@ HM_API hm_status hm_finetuning_measure(hm_trainer *trainer, const hm_data *data,
 
 /* ---- Using a model ---- */
 
-/* A model loaded onto a device. Of a stack, scoring and filling use the first layer alone, as
+/* A copy of a model on a device. Of a stack, scoring and filling use the first layer alone, as
  * hm_evaluate does. These and sampling refuse a fine-tuned network. */
 typedef struct hm_engine hm_engine;
 
@@ -389,6 +398,7 @@ HM_API hm_status hm_engine_sample(hm_engine *engine, size_t count, bool probabil
  * by the options "steps" and "seed". */
 HM_API hm_status hm_engine_fill(hm_engine *engine, const hm_data *data, const hm_data *missing,
                                 size_t first, size_t count, float *filled);
+/* As hm_trainer_device and hm_trainer_kernel. */
 HM_API const char *hm_engine_device(const hm_engine *engine);
 HM_API const char *hm_engine_kernel(const hm_engine *engine);
 HM_API void hm_engine_free(hm_engine *engine);
@@ -409,9 +419,8 @@ typedef struct hm_evaluation {
     const char *device, *kernel;
 } hm_evaluation;
 
-/* Opens a device, and follows the options "estimator", "ais-steps", "ais-runs" and "seed". Each
- * grey cell is sampled once. With Gaussian units, probabilities are densities in the user's units.
- */
+/* Opens a device, and follows the options "estimator", "ais-steps", "ais-runs" and "seed". Grey
+ * cells are sampled once. With Gaussian units, probabilities are densities in the user's units. */
 HM_API hm_status hm_evaluate(const hm_model *model, const hm_data *data, const hm_options *options,
                              hm_evaluation **evaluation);
 HM_API void hm_evaluation_free(hm_evaluation *evaluation);
@@ -441,9 +450,9 @@ typedef struct hm_verify_result {
     const char *difference; /* the first stage and index that differ; NULL if none does */
 } hm_verify_result;
 
+typedef void hm_verify_callback(const hm_verify_result *result, void *context);
 /* Runs each kernel family of the chosen device beside the reference, on `data` with the training
  * options given, or on generated shapes if it is NULL. Returns HM_ERROR_MISMATCH if any differs. */
-typedef void hm_verify_callback(const hm_verify_result *result, void *context);
 HM_API hm_status hm_verify(const hm_data *data, const hm_options *options,
                            hm_verify_callback *callback, void *context);
 

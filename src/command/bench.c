@@ -78,8 +78,8 @@ static hm_status generate_data(size_t columns, bool grey, hm_data **data)
     unsigned short generator[3] = {1, 2, 3};
     for (size_t i = 0; i < ROWS + columns; i++)
         sequence[i] = random_byte(grey, generator);
-    const hm_status status = hm_data_from_memory(sequence, grey ? HM_CELLS_BYTES : HM_CELLS_BITS,
-                                                 ROWS, columns, 1, data);
+    const hm_status status =
+        hm_data_from_cells(sequence, grey ? HM_CELLS_BYTES : HM_CELLS_BITS, 1, ROWS, columns, data);
     free(sequence);
     return status;
 }

@@ -189,7 +189,7 @@ static void add_classes(const hm_data *data, json_t **lists)
     if (hm_data_labels(data, &labels) != HM_OK)
         note("%s", hm_last_error());
     for (size_t i = 0; labels && i < hm_labels_classes(labels); i++)
-        append_to(lists, "classes", json_string(hm_labels_name(labels, i)));
+        append_to(lists, "classes", json_string(hm_labels_class_name(labels, i)));
 }
 
 static hm_status describe_data(const hm_data *data, const hm_data *missing, json_t *lists,

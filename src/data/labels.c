@@ -93,9 +93,9 @@ size_t hm_labels_classes(const hm_labels *labels)
     return labels->class_count;
 }
 
-const char *hm_labels_name(const hm_labels *labels, size_t class_index)
+const char *hm_labels_class_name(const hm_labels *labels, size_t index)
 {
-    return class_index < labels->class_count ? labels->names[class_index] : NULL;
+    return index < labels->class_count ? labels->names[index] : NULL;
 }
 
 int32_t hm_labels_class(const hm_labels *labels, size_t row)

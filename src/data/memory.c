@@ -36,8 +36,8 @@ static void prefer_huge_pages(uint8_t *memory, size_t size)
         madvise(memory + to_boundary, size - to_boundary, MADV_HUGEPAGE);
 }
 
-hm_status hm_data_from_memory(const void *cells, hm_cell_type type, size_t rows, size_t columns,
-                              size_t stride, hm_data **data)
+hm_status hm_data_from_cells(const void *cells, hm_cell_type type, size_t stride, size_t rows,
+                             size_t columns, hm_data **data)
 {
     *data = NULL;
     if (type != HM_CELLS_BITS && type != HM_CELLS_BYTES)

@@ -54,7 +54,7 @@ static void check_labels(const hm_labels *labels, size_t rows)
     require(hm_labels_rows(labels) == rows);
     for (size_t row = 0; row < rows; row++)
         require(hm_labels_class(labels, row) == -1 ||
-                hm_labels_name(labels, (size_t)hm_labels_class(labels, row)));
+                hm_labels_class_name(labels, (size_t)hm_labels_class(labels, row)));
 }
 
 /* Each group has one unit that is 1, or else it is missing. */

@@ -20,6 +20,7 @@ suites = [
   'read_values',
   'sampling',
   'stacks',
+  'threads',
   'training',
   'update',
   'visible',

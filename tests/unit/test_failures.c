@@ -318,5 +318,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, each_failure_in_reading_other_units_gives_a_message, 0,
                         sizeof KINDS / sizeof *KINDS);
     tcase_add_loop_test(tests, each_failure_in_turn_gives_a_message_or_the_right_result, 0,
-                        has_opencl() ? 4 : 2);
+                        COUNT(CASES) - (has_opencl() ? 0 : 2));
 }

@@ -19,8 +19,8 @@ static void assert_labels(const hm_labels *labels, const char *expected)
 {
     char found[256] = "";
     char *end = found;
-    for (size_t i = 0; hm_labels_name(labels, i); i++)
-        end += sprintf(end, "%s%s", i ? "|" : "", hm_labels_name(labels, i));
+    for (size_t i = 0; hm_labels_class_name(labels, i); i++)
+        end += sprintf(end, "%s%s", i ? "|" : "", hm_labels_class_name(labels, i));
     *end++ = ':';
     for (size_t row = 0; row < hm_labels_rows(labels); row++)
         end += sprintf(end, " %d", hm_labels_class(labels, row));

@@ -1,4 +1,4 @@
-/* hm_data_from_memory */
+/* hm_data_from_cells */
 #include "suite.h"
 
 #include "data/data.h"
@@ -7,7 +7,7 @@ START_TEST(bits_lose_their_padding)
 {
     const uint8_t cells[2][3] = {{0x81, 0xfe, 0xff}, {0x02, 0x01, 0xff}};
     hm_data *data = NULL;
-    assert_ok(hm_data_from_memory(cells, HM_CELLS_BITS, 2, 10, 3, &data));
+    assert_ok(hm_data_from_cells(cells, HM_CELLS_BITS, 3, 2, 10, &data));
     ck_assert(hm_data_rows(data) == 2 && hm_data_columns(data) == 10 && hm_data_is_binary(data));
     ck_assert_mem_eq(data->cells, "\x81\x02\x02\x01", 4);
     ck_assert_double_eq_tol(hm_data_density(data), 5. / 20, 1e-12);
@@ -20,11 +20,11 @@ START_TEST(bytes_stay_grey_unless_all_are_0_or_255)
 {
     const uint8_t cells[2][3] = {{255, 0, 0}, {255, 255, 1}};
     hm_data *data = NULL;
-    assert_ok(hm_data_from_memory(cells, HM_CELLS_BYTES, 2, 3, 3, &data));
+    assert_ok(hm_data_from_cells(cells, HM_CELLS_BYTES, 3, 2, 3, &data));
     ck_assert_uint_eq(data->depth, 8);
     ck_assert_mem_eq(data->cells, cells, sizeof cells);
     hm_data_free(data);
-    assert_ok(hm_data_from_memory(cells, HM_CELLS_BYTES, 2, 2, 3, &data));
+    assert_ok(hm_data_from_cells(cells, HM_CELLS_BYTES, 3, 2, 2, &data));
     ck_assert_uint_eq(data->depth, 1);
     ck_assert_mem_eq(data->cells, "\x01\x03", 2);
     hm_data_free(data);
@@ -37,7 +37,7 @@ START_TEST(sizes_are_checked_before_any_cell_is_read)
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         hm_data *data = NULL;
         ck_assert_int_eq(
-            hm_data_from_memory("", HM_CELLS_BYTES, shapes[i][0], shapes[i][1], 1, &data),
+            hm_data_from_cells("", HM_CELLS_BYTES, 1, shapes[i][0], shapes[i][1], &data),
             HM_ERROR_INPUT);
         ck_assert_ptr_null(data);
     }

@@ -13,7 +13,7 @@ hm_buffer hm_cl_allocate(hm_backend *backend, size_t size, const char *what)
 {
     hm_cl *cl = (hm_cl *)backend;
 
-    if (cl->base.status != HM_OK)
+    if (!hm_cl_works(cl))
         return (hm_buffer){0};
     cl_int code = CL_INVALID_BUFFER_SIZE;
     hm_buffer buffer = {.size = size};
@@ -34,7 +34,8 @@ hm_buffer hm_cl_allocate(hm_backend *backend, size_t size, const char *what)
 void hm_cl_release(hm_backend *backend, hm_buffer buffer)
 {
     (void)backend;
-    clReleaseMemObject(buffer.handle);
+    if (!hm_cl_is_lost())
+        clReleaseMemObject(buffer.handle);
 }
 
 hm_buffer hm_cl_scratch(hm_cl *cl, hm_cl_scratch_name name, size_t size)
@@ -50,7 +51,7 @@ void hm_cl_zero(hm_cl *cl, hm_buffer buffer, size_t size)
 {
     static const uint32_t zero = 0;
     const size_t pattern = size % sizeof zero ? 1 : sizeof zero;
-    if (cl->base.status == HM_OK)
+    if (hm_cl_works(cl))
         hm_cl_check(
             cl,
             clEnqueueFillBuffer(cl->queue, buffer.handle, &zero, pattern, 0, size, 0, NULL, NULL),
@@ -60,7 +61,7 @@ void hm_cl_zero(hm_cl *cl, hm_buffer buffer, size_t size)
 void hm_cl_write(hm_backend *backend, hm_buffer to, const void *from, size_t size)
 {
     hm_cl *cl = (hm_cl *)backend;
-    if (backend->status == HM_OK)
+    if (hm_cl_works(cl))
         hm_cl_check(
             cl, clEnqueueWriteBuffer(cl->queue, to.handle, CL_TRUE, 0, size, from, 0, NULL, NULL),
             "clEnqueueWriteBuffer");
@@ -69,7 +70,7 @@ void hm_cl_write(hm_backend *backend, hm_buffer to, const void *from, size_t siz
 void hm_cl_read(hm_backend *backend, void *to, hm_buffer from, size_t size)
 {
     hm_cl *cl = (hm_cl *)backend;
-    if (backend->status == HM_OK)
+    if (hm_cl_works(cl))
         hm_cl_check(
             cl, clEnqueueReadBuffer(cl->queue, from.handle, CL_TRUE, 0, size, to, 0, NULL, NULL),
             "clEnqueueReadBuffer");
@@ -78,7 +79,7 @@ void hm_cl_read(hm_backend *backend, void *to, hm_buffer from, size_t size)
 void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from)
 {
     hm_cl *cl = (hm_cl *)backend;
-    if (backend->status == HM_OK)
+    if (hm_cl_works(cl))
         hm_cl_check(
             cl,
             clEnqueueCopyBuffer(cl->queue, from.handle, to.handle, 0, 0, from.size, 0, NULL, NULL),
@@ -88,7 +89,7 @@ void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from)
 void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
                   const hm_cl_argument *arguments, size_t count)
 {
-    if (cl->base.status != HM_OK)
+    if (!hm_cl_works(cl))
         return;
     for (cl_uint i = 0; i < count; i++)
         if (!hm_cl_check(cl, clSetKernelArg(kernel, i, arguments[i].size, arguments[i].value),
@@ -124,6 +125,10 @@ uint32_t hm_cl_finish(hm_backend *backend)
 void hm_cl_close(hm_backend *backend)
 {
     hm_cl *cl = (hm_cl *)backend;
+    if (hm_cl_is_lost()) {
+        cl->queue = NULL;
+        cl->context = NULL;
+    }
     if (cl->queue)
         clFinish(cl->queue);
     for (int i = 0; i < HM_CL_SCRATCH_COUNT; i++)

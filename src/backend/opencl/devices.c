@@ -1,6 +1,7 @@
 #include "backend/opencl/devices.h"
 
 #include <CL/cl_ext.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -59,7 +60,7 @@ static bool describe(hm_cl_device *device)
            QUERY(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, device->largest_group);
 }
 
-size_t hm_cl_find_devices(hm_cl_device devices[HM_CL_MAX_DEVICES])
+static size_t ask_drivers(hm_cl_device devices[HM_CL_MAX_DEVICES])
 {
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0;
@@ -79,8 +80,42 @@ size_t hm_cl_find_devices(hm_cl_device devices[HM_CL_MAX_DEVICES])
     return found;
 }
 
+static bool forked; /* written only while the child has one thread */
+
+static void note_fork(void)
+{
+    forked = true;
+}
+
+static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+bool hm_cl_is_lost(void)
+{
+    return forked;
+}
+
+/* While one thread starts PoCL, it tells the others that it has no device. */
+size_t hm_cl_find_devices(hm_cl_device devices[HM_CL_MAX_DEVICES])
+{
+    static pthread_once_t watching = PTHREAD_ONCE_INIT;
+    static pthread_mutex_t asking = PTHREAD_MUTEX_INITIALIZER;
+    if (forked)
+        return 0;
+    pthread_once(&watching, watch_for_forks);
+    pthread_mutex_lock(&asking);
+    const size_t found = ask_drivers(devices);
+    pthread_mutex_unlock(&asking);
+    return found;
+}
+
 const char *hm_cl_missing_gpu_advice(void)
 {
+    if (forked)
+        return "OpenCL does not survive a fork, and this process's parent had used it; fork "
+               "earlier, start a new process (\"spawn\" in Python), or use the device cpu";
     if (access("/dev/nvidiactl", F_OK) == 0)
         return "NVIDIA's driver is present but not registered with OpenCL; as root, run: "
                "mkdir -p /etc/OpenCL/vendors && "

@@ -23,6 +23,10 @@ typedef struct {
 /* Finds the usable devices of all platforms, in the drivers' order. No platform is no error. */
 size_t hm_cl_find_devices(hm_cl_device devices[HM_CL_MAX_DEVICES]);
 
+/* Whether this process was forked from one that had loaded the drivers. Their threads and locks are
+ * then gone, and any call to them may hang. */
+bool hm_cl_is_lost(void);
+
 /* Why a GPU may be missing from them, and what to do about it. */
 const char *hm_cl_missing_gpu_advice(void);
 

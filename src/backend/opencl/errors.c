@@ -74,3 +74,11 @@ bool hm_cl_check(hm_cl *cl, cl_int code, const char *call)
     }
     return code == CL_SUCCESS;
 }
+
+bool hm_cl_works(hm_cl *cl)
+{
+    if (cl->base.status == HM_OK && hm_cl_is_lost())
+        cl->base.status =
+            HM_FAIL(HM_ERROR_DEVICE, "%s: %s", cl->device.name, hm_cl_missing_gpu_advice());
+    return cl->base.status == HM_OK;
+}

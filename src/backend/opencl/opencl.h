@@ -40,6 +40,8 @@ typedef struct {
 const char *hm_cl_error_name(cl_int code);
 /* Whether `code` is success. If not, fails the back end with the call and the error's name. */
 bool hm_cl_check(hm_cl *cl, cl_int code, const char *call);
+/* Whether the driver may be called: not after a failure, or after a fork, which is one. */
+bool hm_cl_works(hm_cl *cl);
 
 /* ---- programs.c ---- */
 

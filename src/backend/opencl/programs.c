@@ -151,7 +151,7 @@ static hm_cl_program *find_program(hm_cl *cl, const char *files, const char *opt
 
 cl_kernel hm_cl_kernel(hm_cl *cl, const char *files, const char *name, const char *format, ...)
 {
-    if (cl->base.status != HM_OK)
+    if (!hm_cl_works(cl))
         return NULL;
     char options[TEXT_SIZE] = "-w "; /* some drivers print warnings on standard error */
     const size_t taken = strlen(options);
@@ -179,9 +179,9 @@ void hm_cl_release_programs(hm_cl *cl)
         hm_cl_program *program = cl->programs;
         cl->programs = program->next;
         for (int i = 0; i < MAX_KERNELS; i++)
-            if (program->kernels[i].kernel)
+            if (program->kernels[i].kernel && !hm_cl_is_lost())
                 clReleaseKernel(program->kernels[i].kernel);
-        if (program->built)
+        if (program->built && !hm_cl_is_lost())
             clReleaseProgram(program->built);
         free(program);
     }
