@@ -7,9 +7,15 @@ project('harmonium', 'c',
 
 cc = meson.get_compiler('c')
 
-add_project_arguments(
+# The library's targets repeat these, which puts them after CFLAGS and a parent project's flags.
+arithmetic_flags = [
+  '-fno-fast-math',
   '-ffp-contract=off', # a contracted multiply-add would change the model's bytes
   '-fno-trapping-math', # changes no value, and lets loops that compare floats be vectorised
+]
+
+add_project_arguments(
+  arithmetic_flags,
   '-D_GNU_SOURCE',
   '-DHM_VERSION="@0@"'.format(meson.project_version()),
   '-DCL_TARGET_OPENCL_VERSION=120',
@@ -34,15 +40,25 @@ library_dependencies = [
 
 subdir('cl')
 subdir('src')
+
+harmonium_dep = declare_dependency(
+  link_with: get_option('default_library') == 'static' ? libharmonium : libraries.get_shared_lib(),
+  include_directories: public_headers,
+)
+meson.override_dependency('harmonium', harmonium_dep)
+if meson.is_subproject()
+  subdir_done()
+endif
+
+install_headers('include/harmonium.h')
+import('pkgconfig').generate(libraries,
+  description: 'Trains Restricted Boltzmann Machines, with the same result on every device',
+)
+
 subdir('src/command')
 
 # Declared here so that it lands at the top of the build folder.
-harmonium = executable('harmonium', command_sources,
-  include_directories: public_headers,
-  link_with: libharmonium,
-  dependencies: [jansson, dependency('libpng', include_type: 'system')],
-  install: true,
-)
+harmonium = executable('harmonium', 'src/command/main.c', dependencies: command, install: true)
 
 subdir('samples')
 subdir('tests')

@@ -14,6 +14,7 @@ subdir('generate')
 subdir('verify')
 
 libraries = both_libraries('harmonium', library_sources,
+  c_args: arithmetic_flags,
   include_directories: private_headers,
   dependencies: library_dependencies,
   link_whole: library_parts,

@@ -65,6 +65,8 @@ extern const verb train_verb, transform_verb, verify_verb, devices_verb, info_ve
 extern const verb eval_verb, score_verb, sample_verb, fill_verb;
 extern const verb finetune_verb, predict_verb;
 extern const verb plot_verb, import_verb, export_verb, decode_verb;
+/* All of them, up to a NULL. */
+extern const verb *const verbs[];
 
 static inline bool takes_flag(const verb *action, flag which)
 {
@@ -81,9 +83,17 @@ void release_invocation(invocation *call);
 /* The files that it reads, in turn; NULL after the last. */
 const char *input_at(const invocation *call, size_t index);
 
-/* `verbs` ends with NULL. */
-void print_overview(const verb *const *verbs);
+void print_overview(void);
 void print_help(const verb *action);
+
+/* How to print a verb's options: for --help, or for the man page. */
+typedef struct {
+    void (*heading)(const char *title);
+    /* `spelling` is as in "-o, --output", and `value` is the default, or NULL. */
+    void (*option)(const hm_option_info *option, const char *spelling, const char *value);
+} help_style;
+
+void print_options(const verb *action, const help_style *style);
 
 /* Room for an option's value, as hm_options_get writes it. */
 enum { VALUE_SIZE = 512 };

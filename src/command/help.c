@@ -6,15 +6,15 @@
 
 enum { HELP_COLUMN = 22, LINE_WIDTH = 80 };
 
-void print_overview(const verb *const *verbs)
+void print_overview(void)
 {
     puts("Harmonium trains Restricted Boltzmann Machines, to the same bits on any device.\n"
          "\n"
          "Usage: harmonium COMMAND [ARGUMENTS] [OPTIONS]\n"
          "\n"
          "Commands:");
-    for (; *verbs; verbs++)
-        printf("  %-12s%s\n", (*verbs)->name, (*verbs)->summary);
+    for (size_t i = 0; verbs[i]; i++)
+        printf("  %-12s%s\n", verbs[i]->name, verbs[i]->summary);
     puts("\n"
          "Examples:\n"
          "  harmonium train images.idx.gz --hidden 500 -o model.safetensors\n"
@@ -24,19 +24,56 @@ void print_overview(const verb *const *verbs)
          "'harmonium --version' prints the version.");
 }
 
-static int print_spelling(const hm_option_info *option)
+static void lay_out(const hm_option_info *option, const help_style *style)
 {
     const char *name = option->name;
+    const char *value = option->default_value;
+    char spelling[LINE_WIDTH];
     if (option == &flag_table[FLAG_OUTPUT] || option == &flag_table[FLAG_HELP])
-        return printf("  -%c, --%s", name[0], name);
-    if (!option->hint && option->default_value)
-        return printf("  --%s, --no-%s", name, name);
-    return printf("  %s%s", name[1] ? "--" : "-", name);
+        snprintf(spelling, sizeof spelling, "-%c, --%s", name[0], name);
+    else if (!option->hint && value)
+        snprintf(spelling, sizeof spelling, "--%s, --no-%s", name, name);
+    else
+        snprintf(spelling, sizeof spelling, "%s%s", name[1] ? "--" : "-", name);
+    if (value && !option->hint)
+        value = strcmp(value, "true") == 0 ? "on" : "off";
+    style->option(option, spelling, value);
 }
 
-static void print_option(const hm_option_info *option)
+static void print_groups(const verb *action, const help_style *style, unsigned groups,
+                         const char *title)
 {
-    int column = print_spelling(option);
+    if (!(action->groups & groups))
+        return;
+    style->heading(title);
+    for (size_t i = 0; option_of(action, i); i++)
+        if (option_of(action, i)->group & groups)
+            lay_out(option_of(action, i), style);
+}
+
+void print_options(const verb *action, const help_style *style)
+{
+    style->heading("Options");
+    for (size_t i = 0; hm_option_at(i); i++)
+        if (names_option(action, hm_option_at(i)))
+            lay_out(hm_option_at(i), style);
+    for (flag which = 0; which < FLAG_COUNT; which++)
+        if (takes_flag(action, which))
+            lay_out(&flag_table[which], style);
+    print_groups(action, style, HM_OPTIONS_TRAINING | HM_OPTIONS_FINETUNING, "Training");
+    print_groups(action, style, HM_OPTIONS_DATA, "Reading data");
+    print_groups(action, style, HM_OPTIONS_DEVICE, "Device (the result is the same on each)");
+}
+
+static void print_heading(const char *title)
+{
+    printf("\n%s:\n", title);
+}
+
+/* completion.bash reads these lines. */
+static void print_option(const hm_option_info *option, const char *spelling, const char *value)
+{
+    int column = printf("  %s", spelling);
     if (option->hint)
         column += printf(" %s", option->hint);
     if (column + 2 > HELP_COLUMN) {
@@ -44,10 +81,6 @@ static void print_option(const hm_option_info *option)
         column = 0;
     }
     column += printf("%*s%s", HELP_COLUMN - column, "", option->help);
-
-    const char *value = option->default_value;
-    if (value && !option->hint)
-        value = strcmp(value, "true") == 0 ? "on" : "off";
     if (value && column + strlen(" (default )") + strlen(value) > LINE_WIDTH)
         printf("\n%*s", HELP_COLUMN - 1, "");
     if (value)
@@ -55,30 +88,11 @@ static void print_option(const hm_option_info *option)
     putchar('\n');
 }
 
-static void print_groups(const verb *action, unsigned groups, const char *title)
-{
-    if (!(action->groups & groups))
-        return;
-    printf("\n%s:\n", title);
-    for (size_t i = 0; option_of(action, i); i++)
-        if (option_of(action, i)->group & groups)
-            print_option(option_of(action, i));
-}
-
 void print_help(const verb *action)
 {
     printf("Usage: harmonium %s %s\n\n%s", action->name, action->usage, action->description);
     if (action->print_details)
         action->print_details();
-    puts("\nOptions:");
-    for (size_t i = 0; hm_option_at(i); i++)
-        if (names_option(action, hm_option_at(i)))
-            print_option(hm_option_at(i));
-    for (flag which = 0; which < FLAG_COUNT; which++)
-        if (takes_flag(action, which))
-            print_option(&flag_table[which]);
-    print_groups(action, HM_OPTIONS_TRAINING | HM_OPTIONS_FINETUNING, "Training");
-    print_groups(action, HM_OPTIONS_DATA, "Reading data");
-    print_groups(action, HM_OPTIONS_DEVICE, "Device (the result is the same on each)");
+    print_options(action, &(help_style){print_heading, print_option});
     printf("\nExamples:\n%s", action->examples);
 }

@@ -8,12 +8,6 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const verb *const verbs[] = {
-    &train_verb,  &finetune_verb, &predict_verb, &transform_verb, &decode_verb, &eval_verb,
-    &score_verb,  &sample_verb,   &fill_verb,    &plot_verb,      &import_verb, &export_verb,
-    &verify_verb, &devices_verb,  &info_verb,    &bench_verb,     NULL,
-};
-
 static hm_status find_verb(const char *name, const verb **found)
 {
     hm_spelling spelling = {.typed = name + strspn(name, "-")};
@@ -58,7 +52,7 @@ static hm_status run(int argc, char **argv, const verb **action)
         return run_verb(*action, argc - 1, argv + 1);
     }
     if (argc == 2) {
-        print_overview(verbs);
+        print_overview();
         return HM_OK;
     }
     TRY(find_verb(argv[2], action));

@@ -136,7 +136,7 @@ def test_weights_outgrow_the_first_grid_without_wrapping():
 
 @pytest.mark.parametrize(
     ("cell", "remedy"),
-    [("255", "--scale"), ("-3", "--threshold"), ("nan", "remove the row"), ("inf", "remove")],
+    [("255", "--scale"), ("-3", "--threshold"), ("nan", "--missing drop"), ("inf", "remove")],
 )
 def test_a_bad_cell_is_located_and_the_old_model_kept(cell, remedy):
     Path("data.csv").write_text(f"0,1,0\n1,1,{cell}\n")

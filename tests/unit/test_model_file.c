@@ -50,6 +50,7 @@ START_TEST(a_stack_and_its_options_come_back)
 {
     hm_model *saved = make_stack();
     assert_ok(hm_options_set(&saved->options, "hidden", "3,4"));
+    assert_ok(hm_options_set(&saved->options, "updates", "7"));
     assert_ok(hm_options_set(&saved->options, "seed", "18446744073709551615"));
     assert_ok(hm_options_set(&saved->options, "threshold", "0.1"));
     assert_ok(hm_model_save(saved, "model"));

@@ -213,6 +213,8 @@ START_TEST(numbers_ignore_the_locale)
     ck_assert(options.rate == .25);
     ck_assert_str_eq(value_of(&options, "rate"), "0.25");
     ck_assert_int_eq(hm_options_set(&options, "momentum", "0,5"), HM_ERROR_USAGE);
+    assert_error_mentions("0.05");
+    ck_assert_int_eq(hm_options_set(&options, "momentum", "1.5"), HM_ERROR_USAGE);
     assert_error_mentions("0.9999");
     ck_assert_str_eq(localeconv()->decimal_point, ",");
 }

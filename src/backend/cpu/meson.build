@@ -6,7 +6,7 @@ if host_machine.cpu_family() == 'x86_64'
   avx512 = avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vnni']
   foreach name, flags : {'avx2': avx2, 'avx512': avx512}
     library_parts += static_library(name, name + '.c',
-      c_args: flags,
+      c_args: flags + arithmetic_flags,
       include_directories: private_headers,
       gnu_symbol_visibility: 'hidden',
     )

@@ -6,8 +6,8 @@
 
 #include "backend/cpu/tasks.h"
 
-#ifdef __SANITIZE_ADDRESS__ /* with every access checked, unrolled kernels take minutes to build   \
-                             */
+/* With every access checked, or with no optimiser, the inlined kernels take long to build. */
+#if defined __SANITIZE_ADDRESS__ || !defined __OPTIMIZE__
 #define INLINE static inline
 #define UNROLLED(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #else
