@@ -93,7 +93,8 @@ def test_a_subproject_keeps_its_arithmetic_and_builds_only_the_library():
     )
     assert_trains_as_the_command_does("env -u LD_LIBRARY_PATH build/program")
     assert shell("meson introspect build --tests").strip() == "[]"
-    assert not {"harmonium", "samples", "tests"} & set(os.listdir("build/subprojects/harmonium"))
+    built = {path.name for path in Path("build/subprojects/harmonium").iterdir()}
+    assert not built & {"harmonium", "samples", "tests"}
     # Without the optimiser nothing is contracted, so look at which flag has the last word.
     for line in shell("ninja -C build -t commands").splitlines():
         if "-c ../subprojects" in line:
