@@ -1,10 +1,10 @@
-/* The option table. Validation, defaults, the command line, help and a model's metadata all come
- * from it, so a new option is a row here and a field in options.h. */
+/* Reads, checks and writes the values of the options in option_table.c. */
 #include "base/options.h"
 
 #include "base/error.h"
 #include "base/finetuning.h"
 #include "base/lists.h"
+#include "base/option_table.h"
 #include "base/spelling.h"
 
 #include <errno.h>
@@ -15,150 +15,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef enum { COUNT, LONG_COUNT, REAL, SWITCH, WORD, OPTIONAL_WORD, TEXT, DEVICE } option_type;
-
-typedef struct {
-    hm_option_info info;
-    option_type type;
-    size_t offset;        /* of its field in hm_options */
-    uint64_t least, most; /* of a count; one below `least` is not in effect */
-    double low, high;     /* of a real; NAN is not in effect */
-} option;
-
-#define FIELD(field_type, field) .type = (field_type), .offset = offsetof(hm_options, field)
-
-static const option table[] = {
-    {{"hidden", "N[,N...]", "256", "hidden units, for each layer of a stack", HM_OPTIONS_TRAINING},
-     FIELD(COUNT, hidden),
-     .least = 1,
-     .most = HM_MAX_UNITS},
-    {{"epochs", "N", NULL, "passes over the data; if not given, 200, or fewer if large",
-      HM_OPTIONS_TRAINING},
-     FIELD(COUNT, epochs),
-     .least = 1,
-     .most = 1000000000},
-    {{"updates", "N", NULL, "batches to train on, in place of a number of epochs",
-      HM_OPTIONS_TRAINING},
-     FIELD(LONG_COUNT, updates),
-     .least = 1,
-     .most = INT64_MAX},
-    {{"batch", "N", "100", "rows in each update", HM_OPTIONS_TRAINING},
-     FIELD(COUNT, batch),
-     .least = 1,
-     .most = HM_MAX_CHAINS},
-    {{"method", "cd|pcd|pt", "pcd", "chains restart (cd), persist (pcd) or are tempered (pt)",
-      HM_OPTIONS_TRAINING},
-     FIELD(WORD, method)},
-    {{"k", "N", NULL, "Gibbs steps in each update; if not given, 1 to 5 by size",
-      HM_OPTIONS_TRAINING},
-     FIELD(COUNT, k),
-     .least = 1,
-     .most = 1000000},
-    {{"chains", "N", NULL, "chains of pcd or pt; if not given, as many as --batch",
-      HM_OPTIONS_TRAINING},
-     FIELD(COUNT, chains),
-     .least = 1,
-     .most = HM_MAX_CHAINS},
-    {{"temperatures", "N", NULL, "replicas of each chain in parallel tempering",
-      HM_OPTIONS_TRAINING},
-     FIELD(COUNT, temperatures),
-     .least = 2,
-     .most = 1024},
-    {{"optimizer", "sgd|adam", "sgd", "plain steps, or steps scaled for each weight",
-      HM_OPTIONS_TRAINING},
-     FIELD(WORD, optimizer)},
-    {{"rate", "X", NULL, "learning rate at the start; if not given, from the data",
-      HM_OPTIONS_TRAINING},
-     FIELD(REAL, rate),
-     .high = 100},
-    {{"schedule", "constant|linear|cosine", "linear", "how the rate falls over the run",
-      HM_OPTIONS_TRAINING},
-     FIELD(WORD, schedule)},
-    {{"momentum", "X", "0.9", "share of the velocity that an update keeps", HM_OPTIONS_TRAINING},
-     FIELD(REAL, momentum),
-     .high = 0.9999},
-    {{"decay", "X", "0.0001", "L2 penalty on the weights", HM_OPTIONS_TRAINING},
-     FIELD(REAL, decay),
-     .high = 1},
-    {{"sparsity", "X", NULL, "target for each hidden unit's mean probability", HM_OPTIONS_TRAINING},
-     FIELD(REAL, sparsity),
-     .high = 1},
-    {{"sparsity-rate", "X", NULL, "how fast the biases seek --sparsity; if not given, 1",
-      HM_OPTIONS_TRAINING},
-     FIELD(REAL, sparsity_rate),
-     .high = 8},
-    {{"centering", NULL, "true", "subtract each unit's mean in the gradient", HM_OPTIONS_TRAINING},
-     FIELD(SWITCH, centering)},
-    {{"seed", "N", "0", "seed of all random numbers", HM_OPTIONS_TRAINING},
-     FIELD(LONG_COUNT, seed),
-     .most = UINT64_MAX},
-
-    {{"visible", "binary|gaussian|categorical", NULL,
-      "0 to 1, real numbers or names; if not given, binary", HM_OPTIONS_DATA},
-     FIELD(OPTIONAL_WORD, visible)},
-    {{"scale", "X", NULL, "divide every value by X", HM_OPTIONS_DATA},
-     FIELD(REAL, scale),
-     .low = 1e-300,
-     .high = 1e300},
-    {{"threshold", "X", NULL, "read values above X as 1, and the rest as 0", HM_OPTIONS_DATA},
-     FIELD(REAL, threshold),
-     .low = -1e300,
-     .high = 1e300},
-    {{"label-column", "C", NULL, "the column of labels, by name or by number from 1",
-      HM_OPTIONS_DATA},
-     FIELD(TEXT, label_column)},
-    {{"drop-columns", "C,...", NULL, "columns to leave out: names, numbers, or ranges as 3-5",
-      HM_OPTIONS_DATA},
-     FIELD(TEXT, drop_columns)},
-    {{"missing", "refuse|drop", NULL, "drop leaves out the rows that have a missing cell",
-      HM_OPTIONS_DATA},
-     FIELD(OPTIONAL_WORD, missing)},
-    {{"format", "idx|npy|npz|mtx|arff|fasta|libsvm|fimi|text|csv", NULL,
-      "if not given, told from the content", HM_OPTIONS_DATA},
-     FIELD(OPTIONAL_WORD, format)},
-
-    {{"dropout", "X", "0", "share of the hidden units that each row does without",
-      HM_OPTIONS_FINETUNING},
-     FIELD(REAL, dropout),
-     .high = .9},
-    {{"input-dropout", "X", "0", "the same for the visible units", HM_OPTIONS_FINETUNING},
-     FIELD(REAL, input_dropout),
-     .high = .9},
-    {{"from-scratch", NULL, "false", "keep only the model's shape, not its weights",
-      HM_OPTIONS_FINETUNING},
-     FIELD(SWITCH, from_scratch)},
-
-    {{"steps", "N", "1000", "Gibbs steps of each chain", HM_OPTIONS_USING},
-     FIELD(COUNT, steps),
-     .least = 1,
-     .most = 4000000}, /* the probability bytes that filling adds up fit 32 bits */
-    {{"estimator", "auto|exact|ais", "auto", "how log Z is found", HM_OPTIONS_USING},
-     FIELD(WORD, estimator)},
-    {{"ais-steps", "N", "20000", "temperatures that each AIS run passes", HM_OPTIONS_USING},
-     FIELD(COUNT, ais_steps),
-     .least = 1,
-     .most = 1000000000},
-    {{"ais-runs", "N", "256", "AIS runs in each direction", HM_OPTIONS_USING},
-     FIELD(COUNT, ais_runs),
-     .least = 16,
-     .most = HM_MAX_CHAINS},
-
-    {{"device", "auto|reference|cpu|gpu|opencl[:N]", "auto", "where to run", HM_OPTIONS_DEVICE},
-     FIELD(DEVICE, device)},
-    {{"kernel", "auto|reduce|tiled|tensor", "auto", "family of OpenCL kernels", HM_OPTIONS_DEVICE},
-     FIELD(WORD, kernel)},
-    {{"threads", "N", NULL, "threads on the CPU; if not given, one for each core",
-      HM_OPTIONS_DEVICE},
-     FIELD(COUNT, threads),
-     .least = 1,
-     .most = HM_MAX_THREADS},
-};
-
-enum { OPTION_COUNT = sizeof table / sizeof *table };
-
-_Static_assert((int)OPTION_COUNT <= HM_MAX_OPTIONS, "hm_options.given has a bit for each option");
-_Static_assert(sizeof(hm_method) == sizeof(unsigned), "a word's index is stored as unsigned");
 
 /* ---- Text to values ---- */
 
@@ -236,7 +92,7 @@ static hm_status parse_device(const hm_option_info *info, const char *text,
 }
 
 /* NULL takes an option without a default out of effect. */
-static hm_status parse(const option *row, const char *text, hm_options *options)
+static hm_status parse(const hm_option_row *row, const char *text, hm_options *options)
 {
     const char *name = row->info.name;
     void *field = (char *)options + row->offset;
@@ -244,18 +100,18 @@ static hm_status parse(const option *row, const char *text, hm_options *options)
     double real = NAN;
     unsigned index = 0;
     switch (row->type) {
-    case COUNT:
-    case LONG_COUNT:
+    case HM_TAKES_COUNT:
+    case HM_TAKES_LONG_COUNT:
         if (text && !parse_count(text, row->least, row->most, &count))
             return HM_FAIL(HM_ERROR_USAGE,
                            "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                            name, row->least, row->most, text);
-        if (row->type == COUNT)
+        if (row->type == HM_TAKES_COUNT)
             *(uint32_t *)field = (uint32_t)count;
         else
             *(uint64_t *)field = count;
         break;
-    case REAL:
+    case HM_TAKES_REAL:
         if (text && !parse_real(text, row->low, row->high, &real)) {
             locale_t callers = enter_c_locale();
             hm_set_error("--%s takes a number from %g to %g, not '%s'", name, row->low, row->high,
@@ -265,23 +121,23 @@ static hm_status parse(const option *row, const char *text, hm_options *options)
         }
         *(double *)field = real;
         break;
-    case SWITCH:
+    case HM_TAKES_SWITCH:
         HM_TRY(parse_word(name, "false|true", text, &index));
         *(bool *)field = index;
         break;
-    case WORD:
+    case HM_TAKES_WORD:
         return parse_word(name, row->info.hint, text, field);
-    case OPTIONAL_WORD:
+    case HM_TAKES_OPTIONAL_WORD:
         if (text)
             HM_TRY(parse_word(name, row->info.hint, text, &index));
         *(unsigned *)field = text ? index + 1 : 0;
         break;
-    case TEXT:
+    case HM_TAKES_TEXT:
         if (snprintf(field, HM_OPTION_TEXT_SIZE, "%s", text ? text : "") >= HM_OPTION_TEXT_SIZE)
             return HM_FAIL(HM_ERROR_USAGE, "--%s takes at most %d bytes; give columns by number",
                            name, HM_OPTION_TEXT_SIZE - 1);
         break;
-    case DEVICE:
+    case HM_TAKES_DEVICE:
         return parse_device(&row->info, text, field);
     }
     return HM_OK;
@@ -299,36 +155,37 @@ static void format_real(double real, char text[HM_OPTION_TEXT_SIZE])
     leave_c_locale(callers);
 }
 
-static void format(const option *row, const hm_options *options, char text[HM_OPTION_TEXT_SIZE])
+static void format(const hm_option_row *row, const hm_options *options,
+                   char text[HM_OPTION_TEXT_SIZE])
 {
     const void *field = (const char *)options + row->offset;
     switch (row->type) {
-    case COUNT:
-    case LONG_COUNT: {
+    case HM_TAKES_COUNT:
+    case HM_TAKES_LONG_COUNT: {
         const uint64_t count =
-            row->type == COUNT ? *(const uint32_t *)field : *(const uint64_t *)field;
+            row->type == HM_TAKES_COUNT ? *(const uint32_t *)field : *(const uint64_t *)field;
         if (count >= row->least)
             snprintf(text, HM_OPTION_TEXT_SIZE, "%" PRIu64, count);
         break;
     }
-    case REAL:
+    case HM_TAKES_REAL:
         if (!isnan(*(const double *)field))
             format_real(*(const double *)field, text);
         break;
-    case SWITCH:
+    case HM_TAKES_SWITCH:
         word_at("false|true", *(const bool *)field, text);
         break;
-    case WORD:
+    case HM_TAKES_WORD:
         word_at(row->info.hint, *(const unsigned *)field, text);
         break;
-    case OPTIONAL_WORD:
+    case HM_TAKES_OPTIONAL_WORD:
         if (*(const unsigned *)field)
             word_at(row->info.hint, *(const unsigned *)field - 1, text);
         break;
-    case TEXT:
+    case HM_TAKES_TEXT:
         memcpy(text, field, HM_OPTION_TEXT_SIZE);
         break;
-    case DEVICE:
+    case HM_TAKES_DEVICE:
         if (options->device.index >= 0)
             snprintf(text, HM_OPTION_TEXT_SIZE, "opencl:%d", options->device.index);
         else
@@ -340,7 +197,7 @@ static void format(const option *row, const hm_options *options, char text[HM_OP
 /* ---- Options that exclude each other ---- */
 
 /* Why the other options leave this one without effect, or NULL if they do not. */
-static const char *overruled(const option *row, const hm_options *options)
+static const char *overruled(const hm_option_row *row, const hm_options *options)
 {
     if (row->offset == offsetof(hm_options, epochs) && options->updates)
         return "--epochs and --updates both set the length of the run; give one of them";
@@ -356,8 +213,8 @@ static const char *overruled(const option *row, const hm_options *options)
 
 hm_status hm_check_clashes(const hm_options *options)
 {
-    for (size_t i = 0; i < OPTION_COUNT; i++) {
-        const char *reason = overruled(&table[i], options);
+    for (size_t i = 0; i < hm_option_count; i++) {
+        const char *reason = overruled(&hm_option_table[i], options);
         if (reason && options->given >> i & 1)
             return HM_FAIL(HM_ERROR_USAGE, "%s", reason);
     }
@@ -368,25 +225,25 @@ hm_status hm_check_clashes(const hm_options *options)
 
 static hm_status find(const char *name, size_t *index)
 {
-    for (*index = 0; *index < OPTION_COUNT; ++*index)
-        if (strcmp(name, table[*index].info.name) == 0)
+    for (*index = 0; *index < hm_option_count; ++*index)
+        if (strcmp(name, hm_option_table[*index].info.name) == 0)
             return HM_OK;
     hm_spelling spelling = {.typed = name};
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        hm_consider(&spelling, "", table[i].info.name);
+    for (size_t i = 0; i < hm_option_count; i++)
+        hm_consider(&spelling, "", hm_option_table[i].info.name);
     return HM_FAIL(HM_ERROR_USAGE, "there is no option '%s'%s", name, spelling.suggestion);
 }
 
 const hm_option_info *hm_option_at(size_t index)
 {
-    return index < OPTION_COUNT ? &table[index].info : NULL;
+    return index < hm_option_count ? &hm_option_table[index].info : NULL;
 }
 
 hm_options hm_default_options(void)
 {
     hm_options options = {0};
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        parse(&table[i], table[i].info.default_value, &options);
+    for (size_t i = 0; i < hm_option_count; i++)
+        parse(&hm_option_table[i], hm_option_table[i].info.default_value, &options);
     return options;
 }
 
@@ -407,7 +264,8 @@ bool hm_is_given(const hm_options *options, const char *name)
 
 hm_status hm_assign_option(hm_options *options, size_t index, const char *value)
 {
-    HM_TRY(parse(&table[index], value ? value : table[index].info.default_value, options));
+    HM_TRY(parse(&hm_option_table[index], value ? value : hm_option_table[index].info.default_value,
+                 options));
     const uint64_t bit = UINT64_C(1) << index;
     options->given = value ? options->given | bit : options->given & ~bit;
     memset(options->lists[index], 0, sizeof options->lists[index]);
@@ -419,7 +277,8 @@ hm_status hm_options_set(hm_options *options, const char *name, const char *valu
     size_t index = 0;
     HM_TRY(find(name, &index));
     hm_options changed = *options;
-    const bool list = value && table[index].info.group == HM_OPTIONS_TRAINING && strchr(value, ',');
+    const bool list =
+        value && hm_option_table[index].info.group == HM_OPTIONS_TRAINING && strchr(value, ',');
     HM_TRY(list ? hm_assign_list(&changed, index, value)
                 : hm_assign_option(&changed, index, value));
     HM_TRY(hm_check_layer_clashes(&changed));
@@ -433,12 +292,12 @@ hm_status hm_options_get(const hm_options *options, const char *name, char *valu
     HM_TRY(find(name, &index));
     char text[HM_OPTION_TEXT_SIZE] = "";
     const bool unknown =
-        table[index].info.group == HM_OPTIONS_TRAINING &&
+        hm_option_table[index].info.group == HM_OPTIONS_TRAINING &&
         (options->untrained || (options->finetuned && !hm_shapes_finetuning(name)));
     if (!unknown && *options->lists[index])
         memcpy(text, options->lists[index], HM_LIST_SIZE);
-    else if (!unknown && !overruled(&table[index], options))
-        format(&table[index], options, text);
+    else if (!unknown && !overruled(&hm_option_table[index], options))
+        format(&hm_option_table[index], options, text);
     const size_t needed = strlen(text) + 1;
     if (size < needed)
         return HM_FAIL(HM_ERROR_USAGE, "the value of --%s needs a buffer of %zu bytes, not %zu",
