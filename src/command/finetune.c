@@ -34,8 +34,24 @@ static hm_status prepare(training *job)
     return hm_finetuning_create(job->base, job->data, labels, call->options, &job->trainer);
 }
 
+/* A fault in the held-out rows' labels would otherwise show only at the first report. */
+static hm_status try_valid(const training *job)
+{
+    const curves *watch = &job->watch;
+    const char *const *flags = job->call->flags;
+    double unused = 0;
+    const hm_status status =
+        hm_finetuning_measure(job->trainer, watch->valid, watch->valid_labels, 1, &unused, &unused);
+    if (status != HM_ERROR_INPUT)
+        return status;
+    return FAIL(status, "%s: %s", flags[flags[FLAG_VALID_LABELS] ? FLAG_VALID_LABELS : FLAG_VALID],
+                hm_last_error());
+}
+
 static hm_status announce(const training *job)
 {
+    if (job->watch.valid)
+        TRY(try_valid(job));
     char rate[VALUE_SIZE];
     TRY(hm_options_get(hm_trainer_options(job->trainer), "rate", rate, sizeof rate));
     hm_model *network = NULL;

@@ -39,6 +39,10 @@ hm_status hm_tuner_plan(hm_tuner *tuner, const hm_model *model, const hm_data *d
     HM_TRY(hm_check_finetuning_options(options));
     HM_TRY(resuming ? hm_copy_network(model, &tuner->start)
                     : hm_start_network(model, labels, &tuner->start));
+    if (options->dropout > 0 && hm_role_of(tuner->start, 0) == HM_LAYER_LINEAR)
+        return HM_FAIL(HM_ERROR_USAGE,
+                       "--dropout spares an autoencoder's code, and this one has no other hidden "
+                       "layer; leave it out, or use --input-dropout");
     HM_TRY(hm_examples_choose(tuner->start, data, labels, &tuner->examples));
     const uint32_t rows = tuner->examples.data->rows;
     if (rows < data->rows)

@@ -99,6 +99,19 @@ static hm_status read_classes(const hm_safetensors *file, const json_t *names, h
     return HM_OK;
 }
 
+static hm_status check_distinct(const hm_safetensors *file, const hm_model *model)
+{
+    json_t *seen = json_object();
+    bool whole = true;
+    for (size_t i = 0; i < class_count(model); i++)
+        whole &= !json_object_set_new(seen, model->classes[i], json_null());
+    const size_t distinct = json_object_size(seen);
+    json_decref(seen);
+    if (!whole)
+        return HM_FAIL(HM_ERROR_MEMORY, "out of memory for the classes");
+    return distinct == class_count(model) ? HM_OK : invalid(file, CLASSES_KEY, "has a name twice");
+}
+
 hm_status hm_network_read_rest(const hm_safetensors *file, hm_model *model)
 {
     const size_t count = model->layer_count;
@@ -112,5 +125,5 @@ hm_status hm_network_read_rest(const hm_safetensors *file, hm_model *model)
     json_t *names = json_loads(text, 0, NULL);
     const hm_status status = read_classes(file, names, model);
     json_decref(names);
-    return status;
+    return status == HM_OK ? check_distinct(file, model) : status;
 }

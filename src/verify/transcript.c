@@ -106,7 +106,8 @@ hm_status hm_transcript_compare(hm_transcript *transcript, const hm_trial *trial
                                 hm_backend *backend)
 {
     transcript->cursor = &transcript->first;
-    const hm_status status = hm_run_stages(transcript, trial, backend);
+    const hm_status status =
+        (trial->stages ? trial->stages : hm_run_stages)(transcript, trial, backend);
     if (status == HM_ERROR_MISMATCH) { /* the back end itself can go on */
         uint32_t events = 0;
         backend->status = HM_OK;

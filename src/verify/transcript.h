@@ -5,12 +5,15 @@
 
 #include "train/learner.h"
 
-typedef struct {
+typedef struct hm_transcript hm_transcript;
+typedef struct hm_trial hm_trial;
+
+struct hm_trial {
     const hm_data *data;
     hm_options options; /* with `updates` given */
-} hm_trial;
-
-typedef struct hm_transcript hm_transcript;
+    /* NULL for hm_run_stages */
+    hm_status (*stages)(hm_transcript *transcript, const hm_trial *trial, hm_backend *backend);
+};
 
 hm_status hm_transcript_record(const hm_trial *trial, hm_transcript **transcript);
 /* Runs the same trial on `backend`. HM_ERROR_MISMATCH comes with the first stage and index that
@@ -42,5 +45,9 @@ hm_status hm_run_chain_stages(hm_transcript *transcript, hm_backend *backend, co
                               uint32_t batch);
 /* And those of a stack whose first layer this is. */
 hm_status hm_run_stack_stages(hm_transcript *transcript, const hm_learner *learner);
+/* In place of all those: fine-tunes a classifier and an autoencoder from random weights. Their
+ * first hidden layer has the options' `hidden` units. */
+hm_status hm_run_network_stages(hm_transcript *transcript, const hm_trial *trial,
+                                hm_backend *backend);
 
 #endif

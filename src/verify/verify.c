@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-enum { MAX_BACKENDS = HM_MAX_ISAS + 3 };
+enum { MAX_BACKENDS = HM_MAX_ISAS + 3, JOB_SIZE = 160 };
 
 /* Enough to pass every kernel's loops twice, and still take only seconds on the reference. */
 enum { USER_UPDATES = 4, USER_SWEEPS = 2 };
@@ -64,18 +64,26 @@ static hm_status open_backends(verification *v, const hm_options *options)
     return HM_OK;
 }
 
-static hm_status run_trial(verification *v, const hm_trial *trial)
+static void describe(const hm_trial *trial, char job[JOB_SIZE])
 {
     const hm_options *options = &trial->options;
     static const char *const METHODS[] = {"CD", "PCD", "PT"};
     const char *const kinds[] = {trial->data->depth == 1 ? "binary" : "grey", "Gaussian",
                                  "categorical"};
-    char job[160];
-    snprintf(job, sizeof job, "%ux%u, batch %u, %s-%u, %s%s%s%s", trial->data->columns,
-             options->hidden, options->batch, METHODS[options->method], options->k,
-             kinds[trial->data->schema.kind], options->centering ? ", centred" : "",
+    char method[32] = "fine-tuning";
+    if (!trial->stages)
+        snprintf(method, sizeof method, "%s-%u", METHODS[options->method], options->k);
+    snprintf(job, JOB_SIZE, "%ux%u, batch %u, %s, %s%s%s%s%s", trial->data->columns,
+             options->hidden, options->batch, method, kinds[trial->data->schema.kind],
+             options->centering ? ", centred" : "",
              options->optimizer == HM_OPTIMIZER_ADAM ? ", Adam" : "",
-             isnan(options->sparsity) ? "" : ", sparse");
+             isnan(options->sparsity) ? "" : ", sparse", options->dropout > 0 ? ", dropout" : "");
+}
+
+static hm_status run_trial(verification *v, const hm_trial *trial)
+{
+    char job[JOB_SIZE];
+    describe(trial, job);
     hm_transcript *transcript = NULL;
     hm_status status = hm_transcript_record(trial, &transcript);
     for (size_t i = 0; status == HM_OK && i < v->count; i++) {
@@ -100,7 +108,9 @@ enum {
     ADAM = 4,
     TEMPERED = 8,
     GAUSSIAN = 16,
-    CATEGORICAL = 32
+    CATEGORICAL = 32,
+    NETWORK = 64,
+    DROPOUT = 128,
 };
 
 typedef struct {
@@ -127,6 +137,11 @@ static hm_status make_categorical(hm_data *data)
     HM_TRY(hm_schema_make_categorical(schema, data->columns, groups));
     for (uint32_t group = 0; group < groups; group++)
         schema->group_starts[group] = group * (group + 1) / 2;
+    for (uint32_t unit = 0; unit < data->columns; unit++) {
+        schema->categories[unit] = hm_copy_text("");
+        if (!schema->categories[unit])
+            return HM_ERROR_MEMORY;
+    }
     memset(data->cells, 0, data->rows * data->row_bytes);
     for (size_t i = 0; i < (size_t)data->rows * groups; i++) {
         const uint32_t *start = schema->group_starts + i % groups;
@@ -147,7 +162,8 @@ static hm_status run_shape(verification *v, shape s)
         if ((i + 1) % data->row_bytes == 0)
             data->cells[i] >>= spare_bits;
     }
-    hm_trial trial = {data, hm_default_options()};
+    hm_trial trial = {data, hm_default_options(),
+                      s.traits & NETWORK ? hm_run_network_stages : NULL};
     hm_options *options = &trial.options;
     options->hidden = s.hidden;
     options->batch = s.batch;
@@ -161,6 +177,8 @@ static hm_status run_shape(verification *v, shape s)
     options->optimizer = s.traits & ADAM ? HM_OPTIMIZER_ADAM : HM_OPTIMIZER_SGD;
     options->updates = s.updates;
     options->rate = .02;
+    options->dropout = s.traits & DROPOUT ? .3 : 0;
+    options->input_dropout = s.traits & DROPOUT ? .1 : 0;
     hm_status status = HM_OK;
     if (s.traits & (GAUSSIAN | CATEGORICAL))
         status = s.traits & GAUSSIAN ? make_gaussian(data) : make_categorical(data);
@@ -191,6 +209,14 @@ static hm_status run_shapes(verification *v)
         {70, 21, 23, 13, 11, 1, 1, CATEGORICAL | TEMPERED | ADAM, 3},
         {300, 67, 50, 37, 0, 2, 16, GAUSSIAN | CENTRED | SPARSE, 5},
         {37, 21, 23, 13, 11, 1, 16, GAUSSIAN | TEMPERED | ADAM, 4},
+        /* Real products go in tiles of 32 x 32, and blocks of 128 terms. A GPU shares the terms out
+         * unless there are more tiles than multiprocessors, as in the last two. */
+        {1, 1, 1, 1, 0, 1, 1, NETWORK, 2},
+        {31, 33, 40, 31, 0, 1, 1, NETWORK | DROPOUT, 4},
+        {129, 32, 50, 33, 0, 1, 1, NETWORK | CATEGORICAL | ADAM | DROPOUT, 3},
+        {64, 127, 140, 129, 0, 1, 16, NETWORK | GAUSSIAN | ADAM, 3},
+        {9, 1500, 70, 67, 0, 1, 8, NETWORK | DROPOUT, 2},
+        {1500, 67, 66, 65, 0, 1, 16, NETWORK | ADAM, 1},
     };
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
         HM_TRY(run_shape(v, shapes[i]));
@@ -199,7 +225,7 @@ static hm_status run_shapes(verification *v)
 
 static hm_status run_user_data(verification *v, const hm_data *data, const hm_options *options)
 {
-    hm_trial trial = {data, hm_plan_training(data, options)};
+    hm_trial trial = {data, hm_plan_training(data, options), NULL};
     trial.options.updates = options->updates ? options->updates : USER_UPDATES;
     if (!options->updates && trial.options.k > USER_SWEEPS)
         trial.options.k = USER_SWEEPS;

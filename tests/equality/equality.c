@@ -75,7 +75,7 @@ static hm_status make_trial(shape s, uint64_t seed, hm_data **data, hm_trial *tr
             if (uniform(&random) < s.density)
                 hm_set_level((*data)->cells + row * (*data)->row_bytes, s.depth, column,
                              s.depth == 1 ? HM_LEVEL_ONE : (uint16_t)random);
-    *trial = (hm_trial){*data, hm_default_options()};
+    *trial = (hm_trial){*data, hm_default_options(), NULL};
     hm_options *options = &trial->options;
     options->hidden = s.hidden;
     options->batch = s.batch;

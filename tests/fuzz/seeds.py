@@ -59,6 +59,8 @@ def model(sizes, **metadata):
     end = 0
     for layer, (visible, hidden) in enumerate(itertools.pairwise(sizes)):
         shapes = {"weight": [hidden, visible], "hidden_bias": [hidden], "visible_bias": [visible]}
+        if "network" in metadata:
+            del shapes["visible_bias"]
         for name, shape in shapes.items():
             begin, end = end, end + 4 * int(np.prod(shape))
             tensor = {"dtype": "F32", "shape": shape, "data_offsets": [begin, end]}
@@ -78,6 +80,8 @@ def models():
         gaussian_step_exponent="-11",
     )
     yield model([3, 1], visible="categorical", column_categories='[["n","y"],["1"]]')
+    yield model([3, 2, 2], network="classifier", classes='["a","b"]', dropout="0.5")
+    yield model([2, 1, 2], network="autoencoder", optimizer="adam")
     yield written(np.savez, W=ROWS / 3, a=np.zeros(4), b=np.ones(3, "f4"))
 
 

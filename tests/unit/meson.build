@@ -10,6 +10,7 @@ suites = [
   'matrices',
   'memory',
   'model_file',
+  'network',
   'opencl',
   'options',
   'output',

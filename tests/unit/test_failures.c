@@ -130,6 +130,7 @@ typedef struct {
     hm_trainer *trainer;
     hm_model *model;
     hm_engine *engine;
+    hm_labels *labels;
 } handles;
 
 static hm_status finish_training(hm_trainer *trainer)
@@ -178,6 +179,39 @@ static hm_status use_stack(const hm_options *options, handles *h, float result[R
     return hm_engine_sample(h->engine, 1, true, result + hm_data_columns(h->data));
 }
 
+/* Fine-tunes an RBM by way of a checkpoint, measures the network, and loads it. */
+static hm_status fine_tune(const hm_options *options, handles *h, float result[ROWS * HIDDEN])
+{
+    hm_options tuning = *options;
+    HM_TRY(hm_options_set(&tuning, "hidden", NULL));
+    HM_TRY(hm_options_set(&tuning, "k", NULL));
+    HM_TRY(hm_data_read("data.csv", options, NULL, &h->data));
+    HM_TRY(hm_trainer_create(h->data, options, &h->trainer));
+    HM_TRY(hm_trainer_model(h->trainer, &h->model));
+    hm_trainer_free(h->trainer);
+    HM_TRY(hm_finetuning_create(h->model, h->data, h->labels, &tuning, &h->trainer));
+    HM_TRY(hm_trainer_save(h->trainer, NULL, NULL, "checkpoint"));
+    hm_trainer_free(h->trainer);
+    HM_TRY(hm_finetuning_resume("checkpoint", h->data, h->labels, &tuning, &h->trainer));
+    HM_TRY(finish_training(h->trainer));
+    double loss = 0;
+    double accuracy = 0;
+    HM_TRY(hm_finetuning_measure(h->trainer, h->data, h->labels, ROWS, &loss, &accuracy));
+    result[0] = (float)loss;
+    HM_TRY(hm_trainer_save(h->trainer, NULL, NULL, "checkpoint"));
+    hm_model_free(h->model);
+    HM_TRY(hm_model_load("checkpoint", &h->model));
+    HM_TRY(hm_options_set(&tuning, "updates", NULL));
+    HM_TRY(hm_engine_create(h->model, &tuning, ROWS, &h->engine));
+    return hm_engine_predict(h->engine, h->data, 0, 1, result + 1);
+}
+
+static hm_status classify(const hm_options *options, handles *h, float result[ROWS * HIDDEN])
+{
+    HM_TRY(hm_labels_read("labels.csv", ROWS, &h->labels));
+    return fine_tune(options, h, result);
+}
+
 /* Only trains, since each OpenCL job takes a while to start. */
 static hm_status train_only(const hm_options *options, handles *h, float result[ROWS * HIDDEN])
 {
@@ -197,6 +231,7 @@ static hm_status run_job(const hm_options *options, job *work, float result[ROWS
     handles h = {0};
     hm_set_error("no message");
     const hm_status status = work(options, &h, result);
+    hm_labels_free(h.labels);
     hm_engine_free(h.engine);
     hm_model_free(h.model);
     hm_trainer_free(h.trainer);
@@ -208,18 +243,23 @@ static const struct {
     const char *device;
     int kind;
     job *work;
-} CASES[] = {{"reference", ALLOCATIONS, go_through},
-             {"reference", ALLOCATIONS, use_stack},
-             {"cpu", ALLOCATIONS, go_through},
-             {"opencl", ALLOCATIONS, train_only},
+} CASES[] = {{"reference", ALLOCATIONS, go_through}, {"reference", ALLOCATIONS, use_stack},
+             {"reference", ALLOCATIONS, fine_tune},  {"cpu", ALLOCATIONS, classify},
+             {"cpu", ALLOCATIONS, go_through},       {"opencl", ALLOCATIONS, train_only},
              {"opencl", OPENCL_CALLS, train_only}};
+
+static void write_file(const char *path, const char *content)
+{
+    FILE *file = fopen(path, "w");
+    ck_assert(file && fputs(content, file) >= 0 && fclose(file) == 0);
+}
 
 START_TEST(each_failure_in_turn_gives_a_message_or_the_right_result)
 {
     char folder[] = "/tmp/harmonium-XXXXXX";
     ck_assert(mkdtemp(folder) && chdir(folder) == 0);
-    FILE *file = fopen("data.csv", "w");
-    ck_assert(file && fputs("1,0,1\n0,0.2,1\n1,1,0.31\n", file) >= 0 && fclose(file) == 0);
+    write_file("data.csv", "1,0,1\n0,0.2,1\n1,1,0.31\n");
+    write_file("labels.csv", "pet\ncat\n?\ndog\n");
     hm_options options = hm_default_options();
     assert_ok(hm_options_set(&options, "device", CASES[_i].device));
     assert_ok(hm_options_set(&options, "hidden", "2"));
@@ -244,6 +284,7 @@ START_TEST(each_failure_in_turn_gives_a_message_or_the_right_result)
     }
     ck_assert_int_gt(errors, 10);
     unlink("checkpoint");
+    unlink("labels.csv");
     ck_assert(unlink("data.csv") == 0 && rmdir(folder) == 0); /* no temporary file is left */
 }
 END_TEST
@@ -274,12 +315,6 @@ static const struct {
     {"categorical", "@attribute a {u,v}\n@attribute b {x,y}\n@data\nu,y\n{0 v}\n"},
     {"categorical", ">1\nAC-\n>2\nA?G\n"},
 };
-
-static void write_file(const char *path, const char *content)
-{
-    FILE *file = fopen(path, "w");
-    ck_assert(file && fputs(content, file) >= 0 && fclose(file) == 0);
-}
 
 START_TEST(each_failure_in_reading_other_units_gives_a_message)
 {

@@ -25,7 +25,7 @@ static hm_trial small_trial(hm_data **data)
     assert_ok(hm_data_create(20, 16, 1, data));
     for (size_t i = 0; i < 40; i++)
         (*data)->cells[i] = (uint8_t)hm_hash(0, i);
-    hm_trial trial = {*data, hm_default_options()};
+    hm_trial trial = {*data, hm_default_options(), NULL};
     trial.options.hidden = 9;
     trial.options.batch = 20;
     trial.options.updates = 6;

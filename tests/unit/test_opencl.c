@@ -60,7 +60,7 @@ START_TEST(data_larger_than_a_buffer_is_streamed_with_the_same_bytes)
     assert_ok(hm_data_create(1250, 60, 16, &data));
     for (size_t i = 0; i < data->rows * data->row_bytes; i++)
         data->cells[i] = (uint8_t)hm_hash(0, i);
-    hm_trial trial = {data, hm_default_options()};
+    hm_trial trial = {data, hm_default_options(), NULL};
     trial.options.hidden = 5;
     trial.options.batch = 220;
     trial.options.updates = 15;
@@ -77,6 +77,29 @@ START_TEST(data_larger_than_a_buffer_is_streamed_with_the_same_bytes)
 }
 END_TEST
 
+START_TEST(fine_tuning_streams_too)
+{
+    hm_data *data = NULL;
+    assert_ok(hm_data_create(2500, 30, 16, &data));
+    for (size_t i = 0; i < data->rows * data->row_bytes; i++)
+        data->cells[i] = (uint8_t)hm_hash(0, i);
+    hm_trial trial = {data, hm_default_options(), hm_run_network_stages};
+    trial.options.hidden = 5;
+    trial.options.batch = 600;
+    trial.options.updates = 6;
+    hm_transcript *transcript = NULL;
+    assert_ok(hm_transcript_record(&trial, &transcript));
+
+    hm_cl *cl = open_opencl();
+    cl->device.largest_buffer = 120000;
+    assert_ok(hm_transcript_compare(transcript, &trial, &cl->base));
+    ck_assert_uint_eq(cl->scratch[HM_CL_STREAMED_ROWS].size, (size_t)600 * 60);
+    hm_backend_close(&cl->base);
+    hm_transcript_free(transcript);
+    hm_data_free(data);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     if (!has_opencl())
@@ -85,4 +108,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_buffer_that_does_not_fit_gives_the_call_the_name_and_the_sizes);
     tcase_add_test(tests, a_refused_launch_names_its_kernel);
     tcase_add_test(tests, data_larger_than_a_buffer_is_streamed_with_the_same_bytes);
+    tcase_add_test(tests, fine_tuning_streams_too);
 }
