@@ -10,12 +10,19 @@
 
 enum { THREADS = 4, ROWS = 24, VISIBLE = 20, HIDDEN = 6 };
 
+/* PoCL's compiler replaces a thread's signal stack, and AddressSanitizer would try to unmap it. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "use_sigaltstack=0";
+}
+
 typedef struct {
     const hm_data *data;
     const hm_options *options;
     const hm_model *shared;
     pthread_barrier_t *start;
-    char name[16];
+    char name[32];
     hm_model *trained;
     float features[ROWS * HIDDEN];
 } job;
