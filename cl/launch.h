@@ -28,8 +28,9 @@ enum { HM_SLICE = 512 }; /* inputs to a work-group of the two-level reduction */
 /* Many updates in one launch. Offsets are bytes into the shared area, which starts as zeros. */
 typedef struct {
     uint32_t updates, k, persistent;
-    uint32_t mailbox[2], values[2]; /* offsets, by side */
-    uint32_t patience;              /* polls before a wait gives up */
+    uint32_t mailbox[2], values[2];      /* offsets, by side */
+    uint32_t planes[2], team_mailbox[2]; /* likewise, if there are teams */
+    uint32_t patience;                   /* polls before a wait gives up */
     float step, scale;
 } hm_residency;
 

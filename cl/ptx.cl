@@ -56,6 +56,16 @@ HM_INLINE bool any_in_warp(uint value)
     return result;
 }
 
+/* A bit from each thread. */
+HM_INLINE uint vote(uint value)
+{
+    uint bits;
+    __asm__ volatile("{.reg .pred p; setp.ne.u32 p,%1,0; vote.sync.ballot.b32 %0,p,0xffffffff;}"
+                     : "=r"(bits)
+                     : "r"(value));
+    return bits;
+}
+
 HM_INLINE void sync_warp(void)
 {
     __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory");
@@ -87,6 +97,25 @@ HM_INLINE uint4 load_shared_four(global const uint4 *address)
                      : "l"(address)
                      : "memory");
     return (uint4)(words[0], words[1], words[2], words[3]);
+}
+
+/* Each of the two arrives whole. */
+HM_INLINE ulong2 load_shared_longs(global const ulong2 *address)
+{
+    ulong x;
+    ulong y;
+    __asm__ volatile("ld.relaxed.gpu.global.v2.u64 {%0,%1},[%2];"
+                     : "=l"(x), "=l"(y)
+                     : "l"(address)
+                     : "memory");
+    return (ulong2)(x, y);
+}
+
+HM_INLINE void store_shared_longs(global ulong2 *address, ulong2 value)
+{
+    __asm__ volatile("st.relaxed.gpu.global.v2.u64 [%0],{%1,%2};" ::"l"(address), "l"(value.x),
+                     "l"(value.y)
+                     : "memory");
 }
 
 HM_INLINE void store_shared_word(global uint *address, uint value)

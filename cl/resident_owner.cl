@@ -68,17 +68,16 @@ HM_INLINE uint cell_place(uint unit)
     return (unit & ~30U) | (unit & 2) << 3 | (unit & 28) >> 1;
 }
 
-/* Counts of the owners that have written their values of an update. */
-enum { NO_COUNTER = -1, DATA_HIDDEN_DONE, CHAIN_VISIBLE_DONE, CHAIN_HIDDEN_DONE };
+enum { NO_COUNTER = -1 };
 
-/* Waits until the other side has reached `awaited` in this update and all warps are here, and then
- * counts this owner in `reached`. Warps with little else to do see to both. */
-HM_INLINE void meet(const int side, owner *o, uint update, const int awaited, const int reached)
+/* Waits until the counter `awaited` is at `count` and all warps are here, and then counts this
+ * work-group in `reached`. Warps with little else to do see to both. */
+HM_INLINE void meet(owner *o, const int awaited, uint count, const int reached)
 {
     global uint *counters = (global uint *)o->area;
     if (awaited != NO_COUNTER && WARP == CREW - 1) {
         uint polls = 0;
-        while (any_in_warp(load_acquire(counters + 32 * awaited) < (update + 1) * OWNERS(!side)) &&
+        while (any_in_warp(load_acquire(counters + 32 * awaited) < count) &&
                keep_waiting(&polls, &o->run.patience, o->events)) {
         }
     }

@@ -202,6 +202,8 @@ static hm_status run_shapes(verification *v)
         {2100, 40, 100, 70, 70, 1, 8, PLAIN, 5},
         {70, filling, 300, 300, 0, 1, 1, CENTRED, 3},
         {130, 70, 9, 9, many, 3, 1, PLAIN, 2},
+        {300, 170, 50, 37, 0, 12, 1, CENTRED, 4},
+        {90, 130, 30, 30, 100, 15, 8, PLAIN, 3},
         {70000, 3, 5, 4, 0, 1, 1, CENTRED, 3},
         {70, 67, 23, 13, 13, 1, 1, SPARSE | ADAM, 6},
         {70, 21, 23, 13, 11, 2, 1, CENTRED | TEMPERED, 6},

@@ -10,6 +10,7 @@ library_sources += files(
   'programs.c',
   'resident.c',
   'sweeps.c',
+  'teams.c',
   'tensor.c',
   'visible.c',
 )

@@ -168,9 +168,18 @@ typedef struct {
 hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2],
                                  hm_step step, const hm_statistics *statistics, uint32_t work);
 
-/* ---- tensor.c, resident.c, sweeps.c ---- */
+/* ---- tensor.c, resident.c, teams.c, sweeps.c ---- */
 
 extern const hm_backend_ops hm_cl_tensor_ops;
+
+/* How teams would make the sweeps within the resident kernel. */
+typedef struct {
+    unsigned count, members, split[2];
+    size_t local_bytes;
+    double cycles; /* of a sweep; infinite if the model does not fit their registers */
+} hm_cl_teams;
+
+hm_cl_teams hm_cl_plan_teams(const hm_cl *cl, const hm_rbm *rbm, uint32_t lanes);
 
 bool hm_cl_train_resident(hm_backend *backend, const hm_run *run);
 bool hm_cl_sweep(hm_backend *backend, const hm_rbm *rbm, const hm_sweeping *job);

@@ -8,7 +8,7 @@
 
 #define SHARED_FILES "arithmetic.h update.h tempering.h launch.h cell.cl "
 
-enum { MAX_FILES = 16, MAX_KERNELS = 8, TEXT_SIZE = 512 };
+enum { MAX_FILES = 24, MAX_KERNELS = 8, TEXT_SIZE = 512 };
 
 struct hm_cl_program {
     hm_cl_program *next;

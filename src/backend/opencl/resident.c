@@ -4,22 +4,26 @@
 
 enum {
     WARPS = 16,
-    MAX_TILES = 4,       /* of 8 units, for one owner: its sums must fit its registers */
-    MAX_ROWS = 8192,     /* in a phase: centering sums must fit 44 bits */
-    MAX_INPUTS = 2048,   /* likewise */
-    WEIGHT_BYTES = 14,   /* in local memory: master, velocity, positive sum and two planes */
-    INPUT_BYTES = 8,     /* mean and positive count */
-    TILE_BYTES = 16384,  /* the crews' sums */
-    OTHER_LOCAL = 2048,  /* bytes for an owner's own units */
-    COUNTER_BYTES = 384, /* at the start of the shared area */
+    MAX_TILES = 4,         /* of 8 units, for one owner: its sums must fit its registers */
+    MAX_ROWS = 8192,       /* in a phase: centering sums must fit 44 bits */
+    MAX_INPUTS = 2048,     /* likewise */
+    WEIGHT_BYTES = 14,     /* in local memory: master, velocity, positive sum and two planes */
+    INPUT_BYTES = 8,       /* mean and positive count */
+    TILE_BYTES = 16384,    /* the crews' sums */
+    OTHER_LOCAL = 2048,    /* bytes for an owner's own units */
+    COUNTER_BYTES = 384,   /* at the start of the shared area */
+    MEMBER_MAILBOX = 1024, /* bytes, for a side */
+    CACHE_LINE = 128,
     /* Clock cycles, measured on an H200: */
     SWEEP_CYCLES = 5500,     /* at least */
     BLOCK_CYCLES = 550,      /* of a sweep, for each 32 chains */
+    TEAMS_CYCLES = 9000,     /* what an update with teams costs more */
     LAUNCHES_CYCLES = 90000, /* what an update by separate launches costs more */
 };
 
 typedef struct {
     unsigned tiles[2], owners[2]; /* by side */
+    hm_cl_teams teams;            /* of no members if the owners make the sweeps */
 } plan;
 
 static size_t larger(size_t a, size_t b)
@@ -43,7 +47,7 @@ static bool fits(const hm_cl *cl, const hm_rbm *rbm, plan p, const uint32_t lane
     const size_t most_inputs = larger(inputs[0], inputs[1]);
     const size_t bytes = weights * WEIGHT_BYTES + cells * sizeof(hm_generator) +
                          most_inputs * INPUT_BYTES + larger(p.tiles[0], p.tiles[1]) * TILE_BYTES +
-                         OTHER_LOCAL;
+                         OTHER_LOCAL + p.teams.local_bytes;
     return most_inputs <= MAX_INPUTS && bytes <= cl->device.static_local_memory;
 }
 
@@ -78,16 +82,49 @@ static size_t lay_out(const hm_rbm *rbm, plan p, size_t lanes, hm_residency *res
         size += blocks * hm_round_up((size_t)p.owners[side] * p.tiles[side], 4) * 64;
         residency->values[side] = (uint32_t)size;
         size += 4 * lanes * rbm->stride[side] * (side == HM_HIDDEN ? HM_LANE : 1);
+        if (!p.teams.members)
+            continue;
+        size = hm_round_up(size, CACHE_LINE);
+        residency->planes[side] = (uint32_t)size;
+        size += (size_t)16 * p.owners[side] * p.tiles[side] * inputs_of(rbm, side);
+        residency->team_mailbox[side] = (uint32_t)size;
+        size += (size_t)p.teams.count * p.teams.members * MEMBER_MAILBOX;
     }
     return size;
 }
 
-/* Every owner reads every chain's states, so many long chains are better shared out among teams. */
-static bool sweeps_are_faster(const hm_cl *cl, const hm_run *run, uint32_t lanes)
+/* Every owner reads every chain's states, so long chains are better shared out among teams: within
+ * this kernel if they are few, and otherwise by separate launches. False for those. */
+static bool plan_sweeps(const hm_cl *cl, const hm_run *run, const uint32_t lanes[2], plan *p)
 {
-    const double own = fmax(SWEEP_CYCLES, BLOCK_CYCLES * (lanes / 4.));
-    return run->k > 1 && (run->k - 1) * (own - hm_cl_sweep_cycles(cl, run->rbm, lanes * HM_LANE)) >
-                             LAUNCHES_CYCLES;
+    const uint32_t chain_lanes = lanes[HM_NEGATIVE];
+    const double own = fmax(SWEEP_CYCLES, BLOCK_CYCLES * (chain_lanes / 4.));
+    double cycles = run->k * own;
+    plan with_teams = *p;
+    with_teams.teams = hm_cl_plan_teams(cl, run->rbm, chain_lanes);
+    const double in_teams = TEAMS_CYCLES + run->k * with_teams.teams.cycles;
+    if (in_teams < cycles && fits(cl, run->rbm, with_teams, lanes)) {
+        cycles = in_teams;
+        *p = with_teams;
+    }
+    const double apart = hm_cl_sweep_cycles(cl, run->rbm, chain_lanes * HM_LANE);
+    return run->k == 1 || cycles <= LAUNCHES_CYCLES + own + (run->k - 1) * apart;
+}
+
+#define OWNER_FILES                                                                                \
+    "ptx.cl tensor.cl sides.cl resident_owner.cl resident_sample.cl resident_learn.cl "            \
+    "resident_run.cl "
+
+static cl_kernel resident_kernel(hm_cl *cl, const hm_run *run, const uint32_t lanes[2], plan p)
+{
+    const hm_cl_teams teams = p.teams;
+    return hm_cl_kernel(
+        cl, teams.members ? OWNER_FILES "resident_teams.cl" : OWNER_FILES "resident.cl",
+        teams.members ? "train_in_teams" : "train_resident",
+        "-DWARPS=%d -DV_UNITS=%u -DH_UNITS=%u -DV_TILES=%u -DH_TILES=%u -DDATA_LANES=%u "
+        "-DCHAIN_LANES=%u -DCENTERING=%u -DTEAM=%u -DV_SPLIT=%u -DH_SPLIT=%u",
+        WARPS, run->rbm->units[0], run->rbm->units[1], p.tiles[0], p.tiles[1], lanes[0], lanes[1],
+        run->steps->centering, teams.members, teams.split[0], teams.split[1]);
 }
 
 bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
@@ -96,39 +133,32 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
     const hm_rbm *rbm = run->rbm;
     const uint32_t chain_lanes =
         run->persistent ? hm_lanes(run->steps->rows[HM_NEGATIVE]) : run->batch_lanes;
-    const uint32_t lanes = chain_lanes > run->batch_lanes ? chain_lanes : run->batch_lanes;
+    const uint32_t lanes[2] = {run->batch_lanes, chain_lanes};
+    const size_t most_lanes = larger(lanes[0], lanes[1]);
     plan p = {0};
-    if (cl->impatient || run->steps->adam || lanes > MAX_ROWS / HM_LANE ||
-        sweeps_are_faster(cl, run, chain_lanes) ||
-        !choose_plan(cl, rbm, (uint32_t[]){run->batch_lanes, chain_lanes}, &p))
+    if (cl->impatient || run->steps->adam || most_lanes > MAX_ROWS / HM_LANE ||
+        !choose_plan(cl, rbm, lanes, &p) || !plan_sweeps(cl, run, lanes, &p))
         return false;
 
-    cl_kernel kernel = hm_cl_kernel(
-        cl,
-        "ptx.cl tensor.cl sides.cl resident_owner.cl resident_sample.cl resident_learn.cl "
-        "resident.cl",
-        "train_resident",
-        "-DWARPS=%d -DV_UNITS=%u -DH_UNITS=%u -DV_TILES=%u -DH_TILES=%u -DDATA_LANES=%u "
-        "-DCHAIN_LANES=%u -DCENTERING=%u",
-        WARPS, rbm->units[0], rbm->units[1], p.tiles[0], p.tiles[1], run->batch_lanes, chain_lanes,
-        run->steps->centering);
+    const size_t groups =
+        larger(p.owners[0] + p.owners[1], (size_t)p.teams.count * p.teams.members);
     hm_residency residency = {.updates = run->count,
                               .k = run->k,
                               .persistent = run->persistent,
                               .patience = cl->patience,
                               .step = rbm->step,
                               .scale = 1 / rbm->step};
-    const size_t size = lay_out(rbm, p, lanes, &residency);
+    const size_t size = lay_out(rbm, p, most_lanes, &residency);
     const hm_buffer area = hm_cl_scratch(cl, HM_CL_SHARED_AREA, size);
     const hm_buffer steps = hm_cl_scratch(cl, HM_CL_STEPS, run->count * sizeof(hm_step));
     hm_cl_write(backend, steps, run->steps, run->count * sizeof(hm_step));
     hm_cl_zero(cl, area, size);
-    HM_LAUNCH(cl, kernel, p.owners[0] + p.owners[1], (size_t)WARPS * 32, HM_VALUE(residency),
-              HM_BUFFER(steps), HM_BUFFER(run->batches.states), HM_BUFFER(rbm->weights),
-              HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->sides[0]), HM_BUFFER(rbm->sides[1]),
-              HM_BUFFER(run->data_hidden.generators), HM_BUFFER(run->chain[0].generators),
-              HM_BUFFER(run->chain[1].generators), HM_BUFFER(run->chain[HM_HIDDEN].states),
-              HM_BUFFER(area), HM_BUFFER(cl->events));
+    HM_LAUNCH(cl, resident_kernel(cl, run, lanes, p), groups, (size_t)WARPS * 32,
+              HM_VALUE(residency), HM_BUFFER(steps), HM_BUFFER(run->batches.states),
+              HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->sides[0]),
+              HM_BUFFER(rbm->sides[1]), HM_BUFFER(run->data_hidden.generators),
+              HM_BUFFER(run->chain[0].generators), HM_BUFFER(run->chain[1].generators),
+              HM_BUFFER(run->chain[HM_HIDDEN].states), HM_BUFFER(area), HM_BUFFER(cl->events));
     backend->ops->quantize(backend, rbm);
     return true;
 }
