@@ -57,17 +57,40 @@ HM_INLINE uint2 sample_bytes(const float odds[HM_LANE], const float uniforms[HM_
         global uint2 *probabilities, global long *sums, global const float *base
 #define ACTIVATION_ARGUMENTS biases, generators, states, probabilities, sums, base
 
-/* Samples a cell from its sums, which come both exact and rounded to float. */
-HM_INLINE void activate_cell(hm_product p, uint lane, uint unit, const long exact[HM_LANE],
-                             const float rounded[HM_LANE], ACTIVATION_PARAMETERS)
+/* What sampling a cell needs from memory. */
+typedef struct {
+    hm_generator generator;
+    float bias;
+} cell_start;
+
+HM_INLINE bool cell_exists(hm_product p, uint lane, uint unit)
 {
-    if (unit >= p.units || lane >= lanes_of(p.rows))
+    return unit < p.units && lane < lanes_of(p.rows);
+}
+
+HM_INLINE cell_start start_cell(hm_product p, uint lane, uint unit, ACTIVATION_PARAMETERS)
+{
+    cell_start start = {{0, 0, 0, 0}, 0.F};
+    if (cell_exists(p, lane, unit)) {
+        start.generator =
+            hm_load_generator(generators + (size_t)4 * lane * p.stride + unit, p.stride);
+        start.bias = biases[unit];
+    }
+    return start;
+}
+
+/* Samples a cell from its sums, which come both exact and rounded to float. */
+HM_INLINE void finish_cell(hm_product p, uint lane, uint unit, cell_start start,
+                           const long exact[HM_LANE], const float rounded[HM_LANE],
+                           ACTIVATION_PARAMETERS)
+{
+    if (!cell_exists(p, lane, unit))
         return;
     const size_t cell = (size_t)lane * p.stride + unit;
     global uint *words = generators + (size_t)4 * lane * p.stride + unit;
-    hm_generator generator = hm_load_generator(words, p.stride);
+    hm_generator generator = start.generator;
     float step = p.step;
-    float bias = biases[unit];
+    float bias = start.bias;
     if (p.ladder.lanes) {
         const float beta = hm_beta(p.ladder, lane);
         step *= beta;
@@ -89,6 +112,13 @@ HM_INLINE void activate_cell(hm_product p, uint lane, uint unit, const long exac
         UNROLLED (chain, HM_LANE)
             sums[cell * HM_LANE + chain] = live >> chain & 1 ? exact[chain] : 0;
     }
+}
+
+HM_INLINE void activate_cell(hm_product p, uint lane, uint unit, const long exact[HM_LANE],
+                             const float rounded[HM_LANE], ACTIVATION_PARAMETERS)
+{
+    finish_cell(p, lane, unit, start_cell(p, lane, unit, ACTIVATION_ARGUMENTS), exact, rounded,
+                ACTIVATION_ARGUMENTS);
 }
 
 /* The statistics' inputs: visible states and hidden probabilities, of the data and of the chains.

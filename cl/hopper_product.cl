@@ -96,6 +96,22 @@ HM_INLINE void sum_inputs(int sums[64], local group_memory *memory, global const
     wait_for_products(sums, 128);
 }
 
+/* Each cell's generator is on its way while the cell before it is sampled. */
+HM_INLINE void sample_cells(hm_product p, uint first_lane, uint first_unit, local const int8 *cells,
+                            ACTIVATION_PARAMETERS)
+{
+    cell_start next = start_cell(p, first_lane, first_unit + THREAD, ACTIVATION_ARGUMENTS);
+#pragma unroll 1
+    for (uint cell = THREAD; cell < 2 * SQUARE; cell += 32) {
+        const cell_start start = next;
+        if (cell + 32 < 2 * SQUARE)
+            next = start_cell(p, first_lane + (cell + 32) / SQUARE,
+                              first_unit + (cell + 32) % SQUARE, ACTIVATION_ARGUMENTS);
+        activate_shares(p, first_lane + cell / SQUARE, first_unit + cell % SQUARE, start,
+                        cells + cell, 1, 0, ACTIVATION_ARGUMENTS);
+    }
+}
+
 kernel GROUP_OF(32 * WARPS) void hopper_product(hm_product p, global const uchar *restrict planes,
                                                 global const uchar *restrict inputs,
                                                 ACTIVATION_PARAMETERS)
@@ -129,9 +145,6 @@ kernel GROUP_OF(32 * WARPS) void hopper_product(hm_product p, global const uchar
         memory.cells[WARP][G / 4][n / 2 * 8 + 2 * Q + n % 2][G % 4] = (int2)(pair[0], pair[1]);
     }
     sync_warp();
-
-#pragma unroll 1
-    for (uint cell = THREAD; cell < 2 * SQUARE; cell += 32)
-        activate_shares(p, first_lane + cell / SQUARE, first_unit + cell % SQUARE,
-                        (local const int8 *)memory.cells[WARP] + cell, 1, 0, ACTIVATION_ARGUMENTS);
+    sample_cells(p, first_lane, first_unit, (local const int8 *)memory.cells[WARP],
+                 ACTIVATION_ARGUMENTS);
 }

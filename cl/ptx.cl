@@ -200,3 +200,11 @@ HM_INLINE void pause(uint duration)
     while (cycles() - start < duration)
         __asm__ volatile("nanosleep.u32 20;");
 }
+
+/* For shorter times than a sleep can keep. */
+HM_INLINE void spin(uint duration)
+{
+    const uint start = cycles();
+    while (cycles() - start < duration) {
+    }
+}

@@ -25,6 +25,9 @@
 #define TEAMS CEIL_DIV(CHAIN_LANES, 2)
 #define EVEN_BITS 0x55555555U
 
+/* Cycles. A poll that comes before the messages only delays them. */
+#define POLL_DELAY 200
+
 /* Sums and uniforms are [unit][chain / 2][lane][chain % 2]. */
 typedef struct {
     uint2 inbox[4 * BOTH(PADDED_SLICES)][2]; /* [tile][chain % 2] */
@@ -169,6 +172,7 @@ HM_INLINE void receive(const int side, owner *o, const member *m, uint tag)
     const uint quad = 2 * (slot / 2 * TEAM + sender) + slot % 2;
     const bool exists = sender < TEAM && quad < 2 * ALL_TILES(side);
     global const ulong2 *from = messages(side, o, m, min(sender, TEAM - 1U)) + (exists ? slot : 0);
+    spin(POLL_DELAY);
     uint polls = 0;
     uint4 message;
     do

@@ -63,8 +63,9 @@ HM_INLINE void prefetch_cell(hm_product p, uint lane, uint unit, global const ui
 }
 
 /* Samples a cell whose sums lie in local memory, in `shares` parts that are `pitch` apart. */
-HM_INLINE void activate_shares(hm_product p, uint lane, uint unit, local const int8 *cell,
-                               const int shares, const int pitch, ACTIVATION_PARAMETERS)
+HM_INLINE void activate_shares(hm_product p, uint lane, uint unit, cell_start start,
+                               local const int8 *cell, const int shares, const int pitch,
+                               ACTIVATION_PARAMETERS)
 {
     long8 total = 0;
     for (int share = 0; share < shares; share++)
@@ -75,7 +76,7 @@ HM_INLINE void activate_shares(hm_product p, uint lane, uint unit, local const i
         exact[chain] = total[chain];
         rounded[chain] = shares > 1 ? (float)total[chain] : (float)(int)total[chain];
     }
-    activate_cell(p, lane, unit, exact, rounded, ACTIVATION_ARGUMENTS);
+    finish_cell(p, lane, unit, start, exact, rounded, ACTIVATION_ARGUMENTS);
 }
 
 /* For kernels whose work-groups wait for each other: counts a poll. A warp that runs out of

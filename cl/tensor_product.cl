@@ -114,7 +114,10 @@ kernel GROUP_OF(ITEMS) void tensor_product(hm_product p, global const uchar *res
         }
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll 1
-    for (uint cell = get_local_id(0); cell < GROUP_CELLS; cell += ITEMS)
-        activate_shares(p, group_lane + cell / GROUP_UNITS, group_unit + cell % GROUP_UNITS,
+    for (uint cell = get_local_id(0); cell < GROUP_CELLS; cell += ITEMS) {
+        const uint lane = group_lane + cell / GROUP_UNITS;
+        const uint unit = group_unit + cell % GROUP_UNITS;
+        activate_shares(p, lane, unit, start_cell(p, lane, unit, ACTIVATION_ARGUMENTS),
                         &memory.sums[0][0][0] + cell, SPLIT, GROUP_CELLS, ACTIVATION_ARGUMENTS);
+    }
 }

@@ -12,7 +12,8 @@ HM_INLINE uint most_lanes(hm_step step)
 }
 
 /* A cell's values in the statistics are bits of a visible unit, or bytes of a hidden one. Loops
- * load several cells before they unpack any, so that the loads overlap. */
+ * load several cells before they unpack any, so that the loads overlap. For that, the side must be
+ * a constant. */
 #define AT_ONCE 4
 
 HM_INLINE uint2 load_cell(hm_learning l, int side, int phase, size_t lane, uint unit,
@@ -44,19 +45,11 @@ HM_INLINE long sum_of(long8 x)
     return x.s0 + x.s1 + x.s2 + x.s3 + x.s4 + x.s5 + x.s6 + x.s7;
 }
 
-/* A work-group to each element of `dots`. */
-kernel GROUP_OF(GROUP) void row_dots(hm_learning l, PHASE_PARAMETERS, global const float *visible,
-                                     global const float *hidden, global long8 *dots)
+HM_INLINE long8 dot_share(hm_learning l, const int other, int phase, uint lane, bool norm,
+                          global const float *parameters, PHASE_PARAMETERS)
 {
-    local long8 tree[GROUP];
-    const uint group = get_group_id(0);
-    const bool norm = group < 2;
-    const uint lane = (group - 2) % most_lanes(l.step);
-    const int phase = (group - 2) / most_lanes(l.step) % 2;
-    const int other = !(norm ? group : (group - 2) / most_lanes(l.step) / 2);
-    const uint stride = other == HM_HIDDEN ? l.stride[HM_HIDDEN] : l.stride[HM_VISIBLE];
-    global const float *means = (other == HM_HIDDEN ? hidden : visible) + HM_MEAN * stride;
-
+    const uint stride = l.stride[other];
+    global const float *means = parameters + HM_MEAN * stride;
     long8 sum = 0;
     const uint end = norm || lane < phase_lanes(l.step, phase) ? stride : 0;
     for (uint first = get_local_id(0); first < end; first += AT_ONCE * GROUP) {
@@ -72,29 +65,32 @@ kernel GROUP_OF(GROUP) void row_dots(hm_learning l, PHASE_PARAMETERS, global con
             sum += convert_long8((norm ? offset : cell_values(other, cells[n])) * offset);
         }
     }
+    return sum;
+}
+
+/* A work-group to each element of `dots`. */
+kernel GROUP_OF(GROUP) void row_dots(hm_learning l, PHASE_PARAMETERS, global const float *visible,
+                                     global const float *hidden, global long8 *dots)
+{
+    local long8 tree[GROUP];
+    const uint group = get_group_id(0);
+    const bool norm = group < 2;
+    const uint lane = (group - 2) % most_lanes(l.step);
+    const int phase = (group - 2) / most_lanes(l.step) % 2;
+    const int other = !(norm ? group : (group - 2) / most_lanes(l.step) / 2);
+    long8 sum = other == HM_HIDDEN
+                    ? dot_share(l, HM_HIDDEN, phase, lane, norm, hidden, PHASE_ARGUMENTS)
+                    : dot_share(l, HM_VISIBLE, phase, lane, norm, visible, PHASE_ARGUMENTS);
     sum = tree_sum(tree, sum);
     if (get_local_id(0) == 0)
         dots[group] = sum;
 }
 
-/* A work-group takes ACROSS units, visible ones first, and shares their lanes out among its rows.
- */
-kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETERS,
-                                        global const long8 *dots,
-                                        global hm_unit_statistics *visible_statistics,
-                                        global hm_unit_statistics *hidden_statistics,
-                                        global float *visible, global float *hidden,
-                                        global hm_correction *corrections)
+HM_INLINE hm_unit_statistics tally_share(hm_learning l, const int side, uint unit, uint end,
+                                         global const long8 *dots, PHASE_PARAMETERS)
 {
-    local hm_unit_statistics shares[GROUP];
-    const uint item = get_local_id(0);
-    const uint index = get_group_id(0) * ACROSS + item % ACROSS;
-    const int side = index >= l.stride[HM_VISIBLE];
-    const uint unit = side == HM_HIDDEN ? index - l.stride[HM_VISIBLE] : index;
-
     hm_unit_statistics s = {{0, 0}, {0, 0}, {0, 0}, 0};
-    const uint end = work & HM_TALLY ? most_lanes(l.step) : 0;
-    for (uint first = item / ACROSS; first < end; first += AT_ONCE * DOWN) {
+    for (uint first = get_local_id(0) / ACROSS; first < end; first += AT_ONCE * DOWN) {
         uint2 cells[2][AT_ONCE];
         UNROLLED (phase, 2)
             UNROLLED (n, AT_ONCE) {
@@ -115,6 +111,28 @@ kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETE
                 }
             }
     }
+    return s;
+}
+
+/* A work-group takes ACROSS units, visible ones first, and shares their lanes out among its rows.
+ */
+kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETERS,
+                                        global const long8 *dots,
+                                        global hm_unit_statistics *visible_statistics,
+                                        global hm_unit_statistics *hidden_statistics,
+                                        global float *visible, global float *hidden,
+                                        global hm_correction *corrections)
+{
+    local hm_unit_statistics shares[GROUP];
+    const uint item = get_local_id(0);
+    const uint index = get_group_id(0) * ACROSS + item % ACROSS;
+    const int side = index >= l.stride[HM_VISIBLE];
+    const uint unit = side == HM_HIDDEN ? index - l.stride[HM_VISIBLE] : index;
+
+    const uint end = work & HM_TALLY ? most_lanes(l.step) : 0;
+    hm_unit_statistics s = side == HM_HIDDEN
+                               ? tally_share(l, HM_HIDDEN, unit, end, dots, PHASE_ARGUMENTS)
+                               : tally_share(l, HM_VISIBLE, unit, end, dots, PHASE_ARGUMENTS);
     shares[item] = s;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item >= ACROSS || unit >= (side == HM_HIDDEN ? l.units[HM_HIDDEN] : l.units[HM_VISIBLE])) {
