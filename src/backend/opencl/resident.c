@@ -15,9 +15,10 @@ enum {
     MEMBER_MAILBOX = 1024, /* bytes, for a side */
     CACHE_LINE = 128,
     /* Clock cycles, measured on an H200: */
-    SWEEP_CYCLES = 5500,     /* at least */
+    SWEEP_CYCLES = 2900,     /* besides: */
+    PATCH_CYCLES = 45,       /* for each tile and slice of both owners */
     BLOCK_CYCLES = 550,      /* of a sweep, for each 32 chains */
-    TEAMS_CYCLES = 9000,     /* what an update with teams costs more */
+    TEAMS_CYCLES = 14000,    /* what an update with teams costs more */
     LAUNCHES_CYCLES = 90000, /* what an update by separate launches costs more */
 };
 
@@ -51,18 +52,21 @@ static bool fits(const hm_cl *cl, const hm_rbm *rbm, plan p, const uint32_t lane
     return most_inputs <= MAX_INPUTS && bytes <= cl->device.static_local_memory;
 }
 
-/* The sides take turns, so a sweep costs the sum of their owners' work. Each owner needs a
- * multiprocessor to itself. */
+/* The sides take turns, so a sweep costs the sum of their owners' work. */
+static size_t sweep_work(const hm_rbm *rbm, plan p)
+{
+    return p.tiles[0] * inputs_of(rbm, 0) + p.tiles[1] * inputs_of(rbm, 1);
+}
+
+/* Each owner needs a multiprocessor to itself. */
 static bool choose_plan(const hm_cl *cl, const hm_rbm *rbm, const uint32_t lanes[2], plan *best)
 {
     size_t least = SIZE_MAX;
     for (unsigned choice = 0; choice < MAX_TILES * MAX_TILES; choice++) {
         plan p = {.tiles = {choice % MAX_TILES + 1, choice / MAX_TILES + 1}};
-        size_t work = 0;
-        for (int side = 0; side < 2; side++) {
+        for (int side = 0; side < 2; side++)
             p.owners[side] = (unsigned)hm_ceil_div(rbm->units[side], (size_t)8 * p.tiles[side]);
-            work += p.tiles[side] * inputs_of(rbm, side);
-        }
+        const size_t work = sweep_work(rbm, p);
         if (work < least && p.owners[0] + p.owners[1] <= cl->device.compute_units &&
             fits(cl, rbm, p, lanes)) {
             least = work;
@@ -98,7 +102,8 @@ static size_t lay_out(const hm_rbm *rbm, plan p, size_t lanes, hm_residency *res
 static bool plan_sweeps(const hm_cl *cl, const hm_run *run, const uint32_t lanes[2], plan *p)
 {
     const uint32_t chain_lanes = lanes[HM_NEGATIVE];
-    const double own = fmax(SWEEP_CYCLES, BLOCK_CYCLES * (chain_lanes / 4.));
+    const double latency = SWEEP_CYCLES + PATCH_CYCLES * (double)sweep_work(run->rbm, *p) / 32;
+    const double own = fmax(latency, BLOCK_CYCLES * (chain_lanes / 4.));
     double cycles = run->k * own;
     plan with_teams = *p;
     with_teams.teams = hm_cl_plan_teams(cl, run->rbm, chain_lanes);

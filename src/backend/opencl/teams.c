@@ -7,7 +7,7 @@ enum {
     MAX_OWN = 32,     /* tiles of a member: each cell has a thread */
     MAX_TILES = 256,  /* of a team: likewise each message */
     /* Clock cycles, measured on an H200: */
-    HALF_SWEEP_CYCLES = 1000, /* besides: */
+    HALF_SWEEP_CYCLES = 1280, /* besides: */
     PATCH_CYCLES = 50,        /* for each patch of a warp */
     PART_CYCLES = 8,          /* for each part of a tile's sums */
 };
