@@ -80,7 +80,7 @@ HM_INLINE cell_start start_cell(hm_product p, uint lane, uint unit, ACTIVATION_P
 }
 
 /* Samples a cell from its sums, which come both exact and rounded to float. */
-HM_INLINE void finish_cell(hm_product p, uint lane, uint unit, cell_start start,
+HM_INLINE void sample_cell(hm_product p, uint lane, uint unit, cell_start start,
                            const long exact[HM_LANE], const float rounded[HM_LANE],
                            ACTIVATION_PARAMETERS)
 {
@@ -117,7 +117,7 @@ HM_INLINE void finish_cell(hm_product p, uint lane, uint unit, cell_start start,
 HM_INLINE void activate_cell(hm_product p, uint lane, uint unit, const long exact[HM_LANE],
                              const float rounded[HM_LANE], ACTIVATION_PARAMETERS)
 {
-    finish_cell(p, lane, unit, start_cell(p, lane, unit, ACTIVATION_ARGUMENTS), exact, rounded,
+    sample_cell(p, lane, unit, start_cell(p, lane, unit, ACTIVATION_ARGUMENTS), exact, rounded,
                 ACTIVATION_ARGUMENTS);
 }
 

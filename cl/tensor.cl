@@ -76,7 +76,7 @@ HM_INLINE void activate_shares(hm_product p, uint lane, uint unit, cell_start st
         exact[chain] = total[chain];
         rounded[chain] = shares > 1 ? (float)total[chain] : (float)(int)total[chain];
     }
-    finish_cell(p, lane, unit, start, exact, rounded, ACTIVATION_ARGUMENTS);
+    sample_cell(p, lane, unit, start, exact, rounded, ACTIVATION_ARGUMENTS);
 }
 
 /* For kernels whose work-groups wait for each other: counts a poll. A warp that runs out of
