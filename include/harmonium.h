@@ -124,6 +124,7 @@ typedef enum hm_value_type {
     HM_VALUES_UINT8 = 0,
     HM_VALUES_FLOAT32 = 1,
     HM_VALUES_FLOAT64 = 2,
+    HM_VALUES_TEXT = 3, /* const char *: a cell in UTF-8, or NULL if it is missing; only if dense */
 } hm_value_type;
 
 /* Reads a matrix whose rows start `stride` bytes apart, by all the rules of a file. `names`, one

@@ -1,5 +1,6 @@
-/* Data sets from the caller's matrices of numbers, by the same rules as from a file. */
+/* Data sets from the caller's matrices of numbers or text, by the same rules as from a file. */
 #include "data/array.h"
+#include "data/record.h"
 #include "data/sparse.h"
 
 #include <endian.h>
@@ -15,6 +16,35 @@ typedef struct {
     const int32_t *indices;
     hm_array elements;
 } matrix;
+
+static hm_status put_text(const hm_lines *lines, size_t row, size_t column, const char *text,
+                          hm_builder *builder)
+{
+    const hm_span cell = hm_trim(hm_span_of(text ? text : ""));
+    double value = 0;
+    if (hm_columns_takes_words(builder, column))
+        return hm_columns_put_cell(builder, row, column, hm_parse_term(lines, cell, false));
+    return hm_lines_parse_number(lines, cell, &value)
+               ? hm_columns_put(builder, row, column, value)
+               : hm_builder_refuse_word(builder, row, column, cell);
+}
+
+static hm_status put_text_rows(const matrix *source, hm_builder *builder)
+{
+    if (source->row_starts)
+        return HM_FAIL(HM_ERROR_USAGE, "a sparse matrix holds numbers; give text as a dense one");
+    hm_stream empty = {.name = builder->name};
+    hm_lines lines; /* there are none, but it knows how to read a number */
+    HM_TRY(hm_lines_open(&lines, &empty));
+    hm_status status = HM_OK;
+    for (size_t row = 0; status == HM_OK && row < source->rows; row++) {
+        const char *const *cells = (const char *const *)(source->values + row * source->stride);
+        for (size_t column = 0; status == HM_OK && column < source->columns; column++)
+            status = put_text(&lines, row, column, cells[column], builder);
+    }
+    hm_lines_close(&lines);
+    return status;
+}
 
 static hm_status put_dense_row(const matrix *source, size_t row, hm_builder *builder)
 {
@@ -53,8 +83,10 @@ static hm_status put_sparse_row(const matrix *source, size_t row, hm_entries *en
 
 static hm_status put_matrix(matrix *source, hm_entries *entries, hm_builder *builder)
 {
-    static const uint32_t sizes[] = {
-        [HM_VALUES_UINT8] = 1, [HM_VALUES_FLOAT32] = 4, [HM_VALUES_FLOAT64] = 8};
+    static const uint32_t sizes[] = {[HM_VALUES_UINT8] = 1,
+                                     [HM_VALUES_FLOAT32] = 4,
+                                     [HM_VALUES_FLOAT64] = 8,
+                                     [HM_VALUES_TEXT] = sizeof(char *)};
     if ((size_t)source->type >= sizeof sizes / sizeof *sizes)
         return HM_FAIL(HM_ERROR_USAGE, "%d is no hm_value_type", (int)source->type);
     source->elements.size = sizes[source->type];
@@ -67,6 +99,8 @@ static hm_status put_matrix(matrix *source, hm_entries *entries, hm_builder *bui
     for (size_t i = 0; source->names && i < source->columns; i++)
         HM_TRY(hm_columns_add(builder, hm_span_of(source->names[i]), HM_COLUMN_VALUES));
     HM_TRY(hm_columns_choose(builder, source->rows, source->columns));
+    if (source->type == HM_VALUES_TEXT)
+        return put_text_rows(source, builder);
     for (size_t row = 0; row < source->rows; row++)
         HM_TRY(source->row_starts ? put_sparse_row(source, row, entries, builder)
                                   : put_dense_row(source, row, builder));

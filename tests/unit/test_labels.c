@@ -200,6 +200,32 @@ START_TEST(a_sparse_matrix_follows_the_value_rules)
 }
 END_TEST
 
+START_TEST(a_matrix_of_text_is_read_as_a_table_is)
+{
+    const char *cells[][2] = {{"plum", " yes"}, {"fig", "0.0"}, {NULL, "1"}};
+    hm_options options = hm_default_options();
+    hm_data *data = NULL;
+    hm_data *missing = NULL;
+    assert_ok(hm_data_from_dense(&cells[0][1], HM_VALUES_TEXT, sizeof *cells, 3, 1, NULL, &options,
+                                 NULL, &data, NULL));
+    assert_levels(data, 3, 1, LEVELS(ONE, 0, ONE));
+    ck_assert_int_eq(hm_data_from_dense(cells, HM_VALUES_TEXT, sizeof *cells, 3, 2, NULL, &options,
+                                        NULL, &data, NULL),
+                     HM_ERROR_INPUT);
+    assert_error_mentions("row 1, column 1: 'plum' is not a number");
+
+    assert_ok(hm_options_set(&options, "visible", "categorical"));
+    assert_ok(hm_data_from_dense(cells, HM_VALUES_TEXT, sizeof *cells, 3, 1, NULL, &options, NULL,
+                                 &data, &missing));
+    ck_assert_str_eq(hm_schema_category(hm_data_schema(data), 0), "fig");
+    assert_levels(data, 3, 2, LEVELS(0, ONE, ONE, 0, 0, 0));
+    assert_levels(missing, 3, 2, LEVELS(0, 0, 0, 0, ONE, ONE));
+    ck_assert_int_eq(hm_data_from_csr(cells, HM_VALUES_TEXT, (int64_t[]){0, 1}, (int32_t[]){0}, 1,
+                                      1, NULL, &options, NULL, &data, NULL),
+                     HM_ERROR_USAGE);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_file_gives_its_labels, 0, sizeof FILES / sizeof *FILES);
@@ -210,4 +236,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, values_are_read_as_they_are);
     tcase_add_test(tests, a_dense_matrix_is_standardised_without_its_missing_cells);
     tcase_add_test(tests, a_sparse_matrix_follows_the_value_rules);
+    tcase_add_test(tests, a_matrix_of_text_is_read_as_a_table_is);
 }
