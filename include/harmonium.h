@@ -248,6 +248,9 @@ HM_API size_t hm_model_hidden(const hm_model *model, size_t layer);
 HM_API const char *hm_model_column_name(const hm_model *model, size_t unit);
 /* As [hidden][visible], or NULL if there is no such layer. The model owns them. */
 HM_API const float *hm_model_weights(const hm_model *model, size_t layer);
+/* Likewise. Only a stack's layers have visible biases. */
+HM_API const float *hm_model_visible_biases(const hm_model *model, size_t layer);
+HM_API const float *hm_model_hidden_biases(const hm_model *model, size_t layer);
 /* The options of its training; none is in effect if it was imported. The model owns them. */
 HM_API const hm_options *hm_model_options(const hm_model *model);
 HM_API void hm_model_free(hm_model *model);
@@ -327,6 +330,16 @@ HM_API hm_status hm_trainer_diagnose(hm_trainer *trainer, hm_note_callback *warn
 HM_API const hm_options *hm_trainer_options(const hm_trainer *trainer);
 /* A copy of the model so far. */
 HM_API hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model);
+/* Copies out the layer in training: its weights before they are rounded, as [hidden][visible], its
+ * biases, and the hidden states of its persistent chains, as [chains][hidden] bytes of 0 or 1.
+ * `chains` may be NULL, and must be unless the method is "pcd". */
+HM_API hm_status hm_trainer_get_state(hm_trainer *trainer, float *weights, float *visible_biases,
+                                      float *hidden_biases, uint8_t *chains);
+/* Replaces the same, to go on from another training or from other data. Velocities, generators and
+ * the count of updates stay. A value that is out of range changes nothing. */
+HM_API hm_status hm_trainer_set_state(hm_trainer *trainer, const float *weights,
+                                      const float *visible_biases, const float *hidden_biases,
+                                      const uint8_t *chains);
 /* Saves a checkpoint: all that the training needs to go on, in a file that also loads as a model.
  * That is `model`, such as the best one so far, or the current one if it is NULL. `memo` is UTF-8
  * text of the caller's own, or NULL. */

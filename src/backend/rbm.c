@@ -22,7 +22,7 @@ static size_t strip_end(size_t first, size_t count)
     return first + STRIP < count ? first + STRIP : count;
 }
 
-static hm_status write_weights(hm_backend *backend, const hm_rbm *rbm, const hm_layer *layer)
+hm_status hm_rbm_write(hm_backend *backend, hm_rbm *rbm, const hm_layer *layer)
 {
     float *masters = hm_allocate(padded_weights(rbm), sizeof *masters, "the weights");
     if (!masters)
@@ -33,19 +33,22 @@ static hm_status write_weights(hm_backend *backend, const hm_rbm *rbm, const hm_
                 masters[v * rbm->stride[HM_HIDDEN] + h] = layer->weight[h * layer->visible + v];
     backend->ops->write(backend, rbm->weights, masters, rbm->weights.size);
     free(masters);
-    return backend->status;
+    const float *biases[2] = {layer->visible_bias, layer->hidden_bias};
+    for (int side = 0; side < 2; side++)
+        backend->ops->write(backend, rbm->sides[side], biases[side],
+                            rbm->units[side] * sizeof(float));
+    HM_TRY(backend->status);
+    rbm->step = HM_FIRST_STEP;
+    return hm_rbm_fit_grid(backend, rbm);
 }
 
 hm_status hm_rbm_create(hm_backend *backend, const hm_layer *layer, bool training, hm_rbm *rbm)
 {
-    *rbm = (hm_rbm){.units = {layer->visible, layer->hidden}, .step = HM_FIRST_STEP};
-    const float *biases[2] = {layer->visible_bias, layer->hidden_bias};
+    *rbm = (hm_rbm){.units = {layer->visible, layer->hidden}};
     for (int side = 0; side < 2; side++) {
         rbm->stride[side] = (uint32_t)hm_round_up(rbm->units[side], HM_PADDING);
         rbm->sides[side] = hm_buffer_allocate(
             backend, sizeof(float) * HM_UNIT_ROWS * rbm->stride[side], "the biases");
-        backend->ops->write(backend, rbm->sides[side], biases[side],
-                            rbm->units[side] * sizeof(float));
     }
     const size_t count = padded_weights(rbm);
     rbm->weights = hm_buffer_allocate(backend, count * sizeof(float), "the weights");
@@ -55,8 +58,7 @@ hm_status hm_rbm_create(hm_backend *backend, const hm_layer *layer, bool trainin
         rbm->grid = hm_buffer_allocate(backend, backend->ops->grid_size(backend, rbm),
                                        "the rounded weights");
     HM_TRY(backend->status);
-    HM_TRY(write_weights(backend, rbm, layer));
-    return hm_rbm_fit_grid(backend, rbm);
+    return hm_rbm_write(backend, rbm, layer);
 }
 
 void hm_rbm_set_kind(hm_backend *backend, const hm_schema *schema, hm_rbm *rbm)
@@ -87,24 +89,29 @@ hm_status hm_rbm_fit_grid(hm_backend *backend, hm_rbm *rbm)
     }
 }
 
-hm_status hm_rbm_read(hm_backend *backend, const hm_rbm *rbm, hm_layer *layer)
+hm_status hm_rbm_read_masters(hm_backend *backend, const hm_rbm *rbm, hm_layer *layer)
 {
     float *masters = hm_allocate(padded_weights(rbm), sizeof *masters, "the weights");
     if (!masters)
         return HM_ERROR_MEMORY;
     hm_read(backend, masters, rbm->weights, rbm->weights.size);
-    const float scale = 1 / rbm->step;
     for (size_t first = 0; first < layer->visible; first += STRIP)
         for (size_t h = 0; h < layer->hidden; h++)
-            for (size_t v = first; v < strip_end(first, layer->visible); v++) {
-                const int32_t rounded =
-                    hm_round_scaled(masters[v * rbm->stride[HM_HIDDEN] + h], scale);
-                layer->weight[h * layer->visible + v] = (float)rounded * rbm->step;
-            }
+            for (size_t v = first; v < strip_end(first, layer->visible); v++)
+                layer->weight[h * layer->visible + v] = masters[v * rbm->stride[HM_HIDDEN] + h];
     free(masters);
     hm_read(backend, layer->visible_bias, rbm->sides[HM_VISIBLE], layer->visible * sizeof(float));
     hm_read(backend, layer->hidden_bias, rbm->sides[HM_HIDDEN], layer->hidden * sizeof(float));
     return backend->status;
+}
+
+hm_status hm_rbm_read(hm_backend *backend, const hm_rbm *rbm, hm_layer *layer)
+{
+    HM_TRY(hm_rbm_read_masters(backend, rbm, layer));
+    const float step = rbm->step;
+    for (size_t i = 0; i < (size_t)layer->visible * layer->hidden; i++)
+        layer->weight[i] = (float)hm_round_scaled(layer->weight[i], 1 / step) * step;
+    return HM_OK;
 }
 
 void hm_rbm_release(hm_backend *backend, hm_rbm *rbm)

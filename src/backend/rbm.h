@@ -31,12 +31,16 @@ static inline uint64_t hm_stream_key(uint64_t seed, size_t layer, hm_stream stre
 
 /* Uploads a layer, onto the finest grid that holds it. Velocities, if wanted, and means are 0. */
 hm_status hm_rbm_create(hm_backend *backend, const hm_layer *layer, bool training, hm_rbm *rbm);
+/* Replaces its weights and biases likewise, by those of a layer of the same shape. */
+hm_status hm_rbm_write(hm_backend *backend, hm_rbm *rbm, const hm_layer *layer);
 /* Gives its visible units the schema's kind. Create units and statistics only afterwards. */
 void hm_rbm_set_kind(hm_backend *backend, const hm_schema *schema, hm_rbm *rbm);
 /* Requantises the weights, doubling the step until they all fit. */
 hm_status hm_rbm_fit_grid(hm_backend *backend, hm_rbm *rbm);
 /* Downloads the grid weights and the biases into a layer of the same shape. */
 hm_status hm_rbm_read(hm_backend *backend, const hm_rbm *rbm, hm_layer *layer);
+/* The same, with the weights before rounding. */
+hm_status hm_rbm_read_masters(hm_backend *backend, const hm_rbm *rbm, hm_layer *layer);
 void hm_rbm_release(hm_backend *backend, hm_rbm *rbm);
 
 /* One side of `rows` chains, all off, with generators seeded from `key`, unit and lane. */

@@ -93,6 +93,17 @@ const float *hm_model_weights(const hm_model *model, size_t layer)
     return layer < model->layer_count ? model->layers[layer].weight : NULL;
 }
 
+const float *hm_model_visible_biases(const hm_model *model, size_t layer)
+{
+    const bool known = layer < model->layer_count && model->type == HM_MODEL_STACK;
+    return known ? model->layers[layer].visible_bias : NULL;
+}
+
+const float *hm_model_hidden_biases(const hm_model *model, size_t layer)
+{
+    return layer < model->layer_count ? model->layers[layer].hidden_bias : NULL;
+}
+
 const char *hm_model_column_name(const hm_model *model, size_t unit)
 {
     return hm_schema_name(&model->schema, unit);

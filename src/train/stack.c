@@ -11,7 +11,7 @@
 #include "model/stack.h"
 #include "train/defaults.h"
 
-static hm_status stack_of(const hm_trainer *trainer, hm_stack **stack)
+hm_status hm_stack_of(const hm_trainer *trainer, hm_stack **stack)
 {
     if (trainer->kind != &hm_stack_kind)
         return HM_FAIL(HM_ERROR_USAGE, "a network that is being fine-tuned has no RBM in training");
@@ -87,7 +87,7 @@ static bool fits_plan(const hm_trainer *trainer, const hm_model *model)
 hm_status hm_trainer_next_layer(hm_trainer *trainer, const hm_model *kept)
 {
     hm_stack *stack = NULL;
-    HM_TRY(stack_of(trainer, &stack));
+    HM_TRY(hm_stack_of(trainer, &stack));
     if (trainer->done != trainer->pause || trainer->done == trainer->total)
         return HM_FAIL(HM_ERROR_USAGE, "the layer in training is unfinished, or the last");
     if (kept && !fits_plan(trainer, kept))
@@ -212,7 +212,7 @@ static hm_status measure_rows(const hm_trainer *trainer, measure *figure, const 
                               size_t limit, double *mean)
 {
     hm_stack *stack = NULL;
-    HM_TRY(stack_of(trainer, &stack));
+    HM_TRY(hm_stack_of(trainer, &stack));
     if (!limit)
         return HM_FAIL(HM_ERROR_USAGE, "a mean needs at least one row");
     const size_t spacing = limit < data->rows ? hm_ceil_div(data->rows, limit) : 1;
@@ -241,6 +241,6 @@ hm_status hm_trainer_pseudo_likelihood(hm_trainer *trainer, const hm_data *data,
 hm_status hm_trainer_diagnose(hm_trainer *trainer, hm_note_callback *warn, void *context)
 {
     hm_stack *stack = NULL;
-    HM_TRY(stack_of(trainer, &stack));
+    HM_TRY(hm_stack_of(trainer, &stack));
     return hm_learner_diagnose(&stack->learner, warn, context);
 }

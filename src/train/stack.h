@@ -17,6 +17,9 @@ typedef struct {
 
 extern const hm_training_kind hm_stack_kind;
 
+/* Fails for a trainer of another kind, and for one that has failed. */
+hm_status hm_stack_of(const hm_trainer *trainer, hm_stack **stack);
+
 /* With the plan, the count and the given layers filled in: opens the device, and begins to train
  * layer `layer` on as many layers of `base`. */
 hm_status hm_stack_start(hm_trainer *trainer, const hm_options *device, const hm_model *base,

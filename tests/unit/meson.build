@@ -21,6 +21,7 @@ suites = [
   'read_values',
   'sampling',
   'stacks',
+  'state',
   'threads',
   'training',
   'update',
