@@ -116,10 +116,16 @@ HM_INLINE uint64_t hm_hash(uint64_t key, uint64_t number)
     return x ^ x >> 31;
 }
 
-/* The same in 32 bits, by MurmurHash3's finaliser. */
+/* The key under which hm_hash32 gives for n what it gave for n + `skipped`. */
+HM_INLINE uint32_t hm_skip32(uint32_t key, uint32_t skipped)
+{
+    return key + skipped * 0x9e3779b9U;
+}
+
+/* As hm_hash in 32 bits, by MurmurHash3's finaliser. */
 HM_INLINE uint32_t hm_hash32(uint32_t key, uint32_t number)
 {
-    uint32_t x = key + number * 0x9e3779b9U;
+    uint32_t x = hm_skip32(key, number);
     x = (x ^ x >> 16) * 0x85ebca6bU;
     x = (x ^ x >> 13) * 0xc2b2ae35U;
     return x ^ x >> 16;
@@ -141,19 +147,32 @@ HM_INLINE uint32_t hm_level_at(HM_GLOBAL const uint8_t *row, uint32_t depth, siz
 typedef struct {
     uint64_t shuffle_key, sample_key;
     uint32_t rows, batch;
+    uint32_t before, after; /* the slots of other ranks: `batch` counts this one's alone */
 } hm_order;
+
+HM_INLINE uint32_t hm_whole_batch(hm_order order)
+{
+    return order.before + order.batch + order.after;
+}
 
 HM_INLINE uint32_t hm_batches_per_epoch(hm_order order)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a batch has at least one row */
-    return (order.rows + order.batch - 1) / order.batch;
+    return (order.rows + hm_whole_batch(order) - 1) / hm_whole_batch(order);
 }
 
-/* The last batch of an epoch may be short. */
+/* Where in its epoch's shuffle an update's first slot is. */
+HM_INLINE uint32_t hm_first_position(hm_order order, uint64_t update)
+{
+    return (uint32_t)(update % hm_batches_per_epoch(order)) * hm_whole_batch(order) + order.before;
+}
+
+/* The last batch of an epoch may be short, and then a rank may have none of it. */
 HM_INLINE uint32_t hm_batch_rows(hm_order order, uint64_t update)
 {
-    const uint32_t taken = (uint32_t)(update % hm_batches_per_epoch(order)) * order.batch;
-    return order.rows - taken < order.batch ? order.rows - taken : order.batch;
+    const uint32_t taken = hm_first_position(order, update);
+    const uint32_t left = taken < order.rows ? order.rows - taken : 0;
+    return left < order.batch ? left : order.batch;
 }
 
 /* A permutation of 0 .. rows-1: a Feistel network on the next power of 4, applied again until the
@@ -183,13 +202,13 @@ HM_INLINE uint32_t hm_shuffle(uint64_t key, uint32_t rows, uint32_t position)
 HM_INLINE uint32_t hm_batch_row(hm_order order, uint64_t update, uint32_t slot)
 {
     const uint64_t epoch = update / hm_batches_per_epoch(order);
-    const uint32_t taken = (uint32_t)(update % hm_batches_per_epoch(order)) * order.batch;
-    return hm_shuffle(hm_hash(order.shuffle_key, epoch), order.rows, taken + slot);
+    return hm_shuffle(hm_hash(order.shuffle_key, epoch), order.rows,
+                      hm_first_position(order, update) + slot);
 }
 
 HM_INLINE uint32_t hm_slot_key(hm_order order, uint64_t update, uint32_t slot)
 {
-    return (uint32_t)hm_hash(hm_hash(order.sample_key, update), slot);
+    return (uint32_t)hm_hash(hm_hash(order.sample_key, update), order.before + slot);
 }
 
 /* Samples a data cell: 1 with probability level / 65535. */

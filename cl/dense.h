@@ -43,13 +43,18 @@ typedef struct {
     float scale, low, high;
 } hm_range;
 
+HM_INLINE hm_range hm_range_at(float scale)
+{
+    const bool levels = scale == (float)HM_LEVEL_ONE;
+    const hm_range range = {scale, levels ? 0.F : (float)-HM_SIGNED_LIMIT,
+                            (float)(levels ? HM_LEVEL_ONE : HM_SIGNED_LIMIT)};
+    return range;
+}
+
 HM_INLINE hm_range hm_range_of(hm_rounding rounding, HM_GLOBAL const uint32_t *peaks)
 {
-    const bool levels = rounding.scale == (float)HM_LEVEL_ONE;
-    const hm_range range = {
-        rounding.scale == 0.F ? hm_peak_scale(peaks[rounding.peak]) : rounding.scale,
-        levels ? 0.F : (float)-HM_SIGNED_LIMIT, (float)(levels ? HM_LEVEL_ONE : HM_SIGNED_LIMIT)};
-    return range;
+    return hm_range_at(rounding.scale == 0.F ? hm_peak_scale(peaks[rounding.peak])
+                                             : rounding.scale);
 }
 
 HM_INLINE int32_t hm_round_into(hm_range range, float x)

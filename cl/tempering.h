@@ -46,7 +46,8 @@ HM_INLINE float hm_tempered_bias(float beta, float bias, float base)
 typedef struct {
     hm_ladder ladder;
     uint32_t first_rung, pairs;
-    uint32_t key; /* of this round's random numbers */
+    uint32_t key;         /* of this round's random numbers */
+    uint32_t absent_rows; /* of each rung, which other ranks hold: they take random numbers too */
 } hm_round;
 
 /* The colder lane of each of a round's pairs * ladder.lanes offers. */
@@ -60,12 +61,13 @@ HM_INLINE uint32_t hm_offering_lane(hm_round offers, uint32_t index)
  * accepts with probability exp(spacing (U hotter - U colder)). */
 HM_INLINE uint32_t hm_accepted(hm_round offers, HM_GLOBAL const int64_t *harmonies, uint32_t lane)
 {
+    const uint32_t key = hm_skip32(offers.key, lane / offers.ladder.lanes * offers.absent_rows);
     uint32_t accepted = 0;
     for (uint32_t chain = 0; chain < HM_LANE; chain++) {
         const uint32_t row = lane * HM_LANE + chain;
         const int64_t gain = harmonies[row + offers.ladder.lanes * HM_LANE] - harmonies[row];
         const float ratio = hm_exp((float)gain * (offers.ladder.spacing * (1 / HM_FIXED_ONE)));
-        accepted |= (uint32_t)(hm_uniform(hm_hash32(offers.key, row)) < ratio) << chain;
+        accepted |= (uint32_t)(hm_uniform(hm_hash32(key, row)) < ratio) << chain;
     }
     return accepted;
 }

@@ -56,6 +56,20 @@ HM_API void hm_set_note_callback(hm_note_callback *callback, void *context);
 typedef hm_status hm_progress_callback(double share, void *context);
 HM_API void hm_set_progress_callback(hm_progress_callback *callback, void *context);
 
+/* ---- Ranks ---- */
+
+/* Replaces `count` signed integers of `width` bytes (2, 4 or 8) by their sums over all ranks, as
+ * MPI_Allreduce does. No sum overflows. Any result but HM_OK ends the call with that status. */
+typedef hm_status hm_sum_callback(void *integers, size_t count, size_t width, void *context);
+
+/* Makes this thread rank `rank` of `count`, which split the rows and chains of training,
+ * fine-tuning, evaluation and sampling. Each gets the results of working alone. From this call on,
+ * all ranks must make the same calls that open a device or use a trainer or an engine, in the same
+ * order; only the device options may differ. Rank 0 alone writes hm_trainer_save's file. If a call
+ * fails on one rank, it is for `sum` to fail on the others, which would otherwise wait.
+ * A count of 1, with NULL for `sum`, works alone again; handles keep the ranks that made them. */
+HM_API hm_status hm_set_ranks(size_t rank, size_t count, hm_sum_callback *sum, void *context);
+
 /* ---- Options ---- */
 
 /* Named settings, as the command spells them without the dashes. */
@@ -332,7 +346,7 @@ HM_API const hm_options *hm_trainer_options(const hm_trainer *trainer);
 HM_API hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model);
 /* Copies out the layer in training: its weights before they are rounded, as [hidden][visible], its
  * biases, and the hidden states of its persistent chains, as [chains][hidden] bytes of 0 or 1.
- * `chains` may be NULL, and must be unless the method is "pcd". */
+ * `chains` may be NULL, and must be with several ranks or another method than "pcd". */
 HM_API hm_status hm_trainer_get_state(hm_trainer *trainer, float *weights, float *visible_biases,
                                       float *hidden_biases, uint8_t *chains);
 /* Replaces the same, to go on from another training or from other data. Velocities, generators and

@@ -1,9 +1,13 @@
 #include "backend/backend.h"
 
+#include <stdlib.h>
+
 void hm_backend_close(hm_backend *backend)
 {
-    if (backend)
-        backend->ops->close(backend);
+    if (!backend)
+        return;
+    free(backend->message.handle);
+    backend->ops->close(backend);
 }
 
 hm_buffer hm_buffer_allocate(hm_backend *backend, size_t size, const char *what)

@@ -35,6 +35,21 @@ static inline uint32_t hm_lanes(uint32_t rows)
     return (uint32_t)hm_ceil_div(rows, HM_LANE);
 }
 
+/* Which of some rows are one rank's own: whole lanes, of which the last may be short. With
+ * tempering it has the same ones on every rung. */
+typedef struct {
+    uint32_t before, own, after;
+} hm_share;
+
+/* Those that work together: see ranks.h. Zeroed, it is one that works alone. */
+typedef struct {
+    uint32_t rank, count;
+    uint32_t place;   /* among the ranks on its machine */
+    uint32_t sharers; /* of its cores, itself included */
+    hm_sum_callback *sum;
+    void *context;
+} hm_ranks;
+
 /* Device memory. An optional buffer that is left out has a NULL handle. */
 typedef struct {
     void *handle;
@@ -166,8 +181,9 @@ typedef struct {
 /* The chains of parallel tempering. Each temperature has whole lanes, and the model's come first.
  */
 typedef struct {
-    uint32_t chains, temperatures; /* 0 temperatures without tempering */
-    hm_buffer base, harmonies;     /* as in hm_tempered_sweep */
+    hm_share chains;
+    uint32_t temperatures;     /* 0 without tempering */
+    hm_buffer base, harmonies; /* as in hm_tempered_sweep */
     uint64_t key;
 } hm_replicas;
 
@@ -251,6 +267,8 @@ struct hm_backend {
     char device[128];
     const char *kernel;
     bool queued; /* `finish` is costly, so call it after many updates rather than each */
+    hm_ranks ranks;
+    hm_buffer message; /* on the host, for what the ranks add up */
 };
 
 /* What a back end will be asked to do, to choose one that suits. */
@@ -260,7 +278,7 @@ typedef struct {
     double products; /* rows multiplied by the weights, over the whole job */
 } hm_job;
 
-/* Opens what the options "device" and "kernel" ask for. */
+/* Opens what the options "device" and "kernel" ask for, as one of this thread's ranks. */
 hm_status hm_backend_open(const hm_options *options, hm_job job, hm_backend **backend);
 hm_status hm_reference_open(hm_backend **backend);
 void hm_backend_close(hm_backend *backend);

@@ -1,5 +1,6 @@
 #include "backend/rbm.h"
 
+#include "backend/ranks.h"
 #include "base/error.h"
 
 #include <stdlib.h>
@@ -136,7 +137,7 @@ static hm_generator seed_generator(uint64_t key, uint32_t unit, uint32_t lane)
 
 /* From `lane_keys` if there are any, or else from `key`. */
 static void seed_units(hm_backend *backend, const hm_rbm *rbm, int side, uint64_t key,
-                       const uint64_t *lane_keys, const hm_units *units)
+                       hm_share share, const uint64_t *lane_keys, const hm_units *units)
 {
     if (backend->status != HM_OK)
         return;
@@ -150,7 +151,7 @@ static void seed_units(hm_backend *backend, const hm_rbm *rbm, int side, uint64_
         for (uint32_t unit = 0; unit < rbm->units[side]; unit++)
             hm_store_generator(words + 4 * stride * lane + unit, stride,
                                lane_keys ? seed_generator(lane_keys[lane], unit, side)
-                                         : seed_generator(key, unit, lane));
+                                         : seed_generator(key, unit, hm_whole_lane(share, lane)));
     backend->ops->write(backend, units->generators, words, units->generators.size);
     free(words);
 }
@@ -158,12 +159,18 @@ static void seed_units(hm_backend *backend, const hm_rbm *rbm, int side, uint64_
 void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t rows, uint64_t key,
                      hm_units *units)
 {
+    hm_shared_units_create(backend, rbm, side, rows, (hm_share){0}, key, units);
+}
+
+void hm_shared_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t rows,
+                            hm_share share, uint64_t key, hm_units *units)
+{
     const size_t cells = (size_t)hm_lanes(rows) * rbm->stride[side];
     *units = (hm_units){0};
     units->states = hm_buffer_allocate(backend, cells, "the chains' states");
     units->probabilities = hm_buffer_allocate(backend, cells * HM_LANE, "the probabilities");
     units->generators = hm_buffer_allocate(backend, cells * sizeof(hm_generator), "the generators");
-    seed_units(backend, rbm, side, key, NULL, units);
+    seed_units(backend, rbm, side, key, share, NULL, units);
     if (rbm->kind == HM_VISIBLE_BINARY)
         return;
     const bool real = rbm->kind == HM_VISIBLE_GAUSSIAN;
@@ -179,7 +186,7 @@ void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t 
 void hm_units_seed_lanes(hm_backend *backend, const hm_rbm *rbm, int side, const uint64_t *keys,
                          const hm_units *units)
 {
-    seed_units(backend, rbm, side, 0, keys, units);
+    seed_units(backend, rbm, side, 0, (hm_share){0}, keys, units);
 }
 
 void hm_batches_create(hm_backend *backend, const hm_rbm *rbm, const hm_schema *schema,

@@ -46,6 +46,9 @@ void hm_rbm_release(hm_backend *backend, hm_rbm *rbm);
 /* One side of `rows` chains, all off, with generators seeded from `key`, unit and lane. */
 void hm_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t rows, uint64_t key,
                      hm_units *units);
+/* The same, with the generators of a rank's share. */
+void hm_shared_units_create(hm_backend *backend, const hm_rbm *rbm, int side, uint32_t rows,
+                            hm_share share, uint64_t key, hm_units *units);
 /* Seeds them again, each lane from its own key, the side and the unit alone. */
 void hm_units_seed_lanes(hm_backend *backend, const hm_rbm *rbm, int side, const uint64_t *keys,
                          const hm_units *units);

@@ -1,5 +1,6 @@
 #include "backend/select.h"
 
+#include "backend/ranks.h"
 #include "base/error.h"
 
 #include <stdio.h>
@@ -8,8 +9,22 @@
 static uint64_t merit(const hm_cl_device *device)
 {
     const bool gpu = device->type & CL_DEVICE_TYPE_GPU;
-    return (uint64_t)gpu << 34 | (uint64_t)hm_cl_has_tensor_cores(device) << 33 |
-           device->compute_units;
+    return (gpu ? UINT64_C(1) << 34 : 0) |
+           (hm_cl_has_tensor_cores(device) ? UINT64_C(1) << 33 : 0) | device->compute_units;
+}
+
+size_t hm_best_device(const hm_cl_device *devices, size_t count, uint32_t place)
+{
+    size_t order[HM_CL_MAX_DEVICES] = {0};
+    size_t gpus = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t at = i;
+        for (; at > 0 && merit(&devices[i]) > merit(&devices[order[at - 1]]); at--)
+            order[at] = order[at - 1];
+        order[at] = i;
+        gpus += (devices[i].type & CL_DEVICE_TYPE_GPU) != 0;
+    }
+    return order[gpus ? place % gpus : 0];
 }
 
 hm_status hm_find_opencl_device(hm_device_choice choice, hm_cl_device *device)
@@ -28,10 +43,7 @@ hm_status hm_find_opencl_device(hm_device_choice choice, hm_cl_device *device)
         *device = devices[choice.index];
         return HM_OK;
     }
-    *device = devices[0];
-    for (size_t i = 1; i < count; i++)
-        if (merit(&devices[i]) > merit(device))
-            *device = devices[i];
+    *device = devices[hm_best_device(devices, count, hm_thread_ranks().place)];
     if (choice.kind == HM_DEVICE_GPU && !(device->type & CL_DEVICE_TYPE_GPU))
         return HM_FAIL(HM_ERROR_DEVICE, "no OpenCL device is a GPU: %s",
                        hm_cl_missing_gpu_advice());
@@ -105,7 +117,11 @@ static double gpu_seconds(hm_job job)
 
 uint32_t hm_thread_count(const hm_options *options)
 {
-    return options->threads ? options->threads : hm_cpu_cores();
+    if (options->threads)
+        return options->threads;
+    const uint32_t cores = hm_cpu_cores();
+    const uint32_t sharers = hm_thread_ranks().sharers;
+    return sharers > cores ? 1 : cores / (sharers ? sharers : 1);
 }
 
 hm_status hm_check_kernel_choice(const hm_options *options)
@@ -118,9 +134,8 @@ hm_status hm_check_kernel_choice(const hm_options *options)
     return HM_OK;
 }
 
-hm_status hm_backend_open(const hm_options *options, hm_job job, hm_backend **backend)
+static hm_status open_chosen(const hm_options *options, hm_job job, hm_backend **backend)
 {
-    *backend = NULL;
     HM_TRY(hm_check_kernel_choice(options));
     const hm_device_choice choice = options->device;
     if (choice.kind == HM_DEVICE_REFERENCE)
@@ -140,6 +155,19 @@ hm_status hm_backend_open(const hm_options *options, hm_job job, hm_backend **ba
         hm_note("running on the CPU, as %s", hm_last_error());
     }
     return hm_cpu_open(isa, threads, backend);
+}
+
+hm_status hm_backend_open(const hm_options *options, hm_job job, hm_backend **backend)
+{
+    *backend = NULL;
+    const hm_ranks ranks = hm_thread_ranks();
+    if (ranks.count) {
+        job.rows = (uint32_t)hm_ceil_div(job.rows, ranks.count);
+        job.products /= ranks.count;
+    }
+    HM_TRY(open_chosen(options, job, backend));
+    (*backend)->ranks = ranks;
+    return HM_OK;
 }
 
 static hm_status list_cpu(hm_device_callback *callback, void *context)

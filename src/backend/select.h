@@ -11,6 +11,9 @@ hm_status hm_check_kernel_choice(const hm_options *options);
 /* Of the cpu device. */
 uint32_t hm_thread_count(const hm_options *options);
 
+/* The index of the best device. The ranks on a machine take its GPUs in turn, by their `place`. */
+size_t hm_best_device(const hm_cl_device *devices, size_t count, uint32_t place);
+
 /* Finds the OpenCL device that `choice` names: for "auto", a GPU if there is one, else any. */
 hm_status hm_find_opencl_device(hm_device_choice choice, hm_cl_device *device);
 

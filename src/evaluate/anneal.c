@@ -25,6 +25,7 @@ typedef struct {
     float *base;         /* [visible] */
     double base_log_z;   /* log Z0 */
     uint32_t runs;       /* whole lanes */
+    hm_share share;      /* of those */
     int64_t *harmonies;  /* [runs] */
     double *log_weights; /* [runs] */
 } annealing;
@@ -39,12 +40,13 @@ static hm_status anneal(const annealing *a, const hm_chains *chains, bool revers
         const double beta = (double)(reverse ? steps - step : step) / steps;
         hm_tempered_sweep sweep = hm_sweep_at(chains, (float)beta);
         sweep.add = step % STRETCH != 0;
-        hm_temper(backend, &a->engine->rbm, &sweep);
+        if (a->share.own)
+            hm_temper(backend, &a->engine->rbm, &sweep);
         if ((step + 1) % STRETCH != 0 && step + 1 < steps)
             continue;
         uint32_t events = 0;
         HM_TRY(hm_finish_chains(backend, &a->engine->rbm, &events));
-        HM_TRY(hm_read(backend, a->harmonies, chains->harmonies, chains->harmonies.size));
+        HM_TRY(hm_read_totals(backend, chains, a->share, a->harmonies));
         for (uint32_t run = 0; run < a->runs; run++)
             a->log_weights[run] += (double)a->harmonies[run] * scale;
         HM_TRY(hm_progress((reverse + (step + 1.) / steps) / 2));
@@ -90,20 +92,21 @@ static hm_status run_forward(const annealing *a, const hm_chains *chains, hm_est
 }
 
 /* The chains of a lane start from the same row, and the lanes' rows are evenly spaced. */
-static hm_status start_from_rows(const hm_engine *engine, const hm_chains *chains,
-                                 const hm_data *data)
+static hm_status start_from_rows(const annealing *a, const hm_chains *chains, const hm_data *data)
 {
+    const hm_engine *engine = a->engine;
     hm_backend *backend = engine->backend;
     const hm_units *visible = &chains->units[HM_VISIBLE];
-    const size_t lanes = hm_lanes(chains->rows);
+    const size_t lanes = hm_lanes(a->runs);
     const size_t stride = engine->rbm.stride[HM_VISIBLE];
     const bool real = data->schema.kind == HM_VISIBLE_GAUSSIAN;
     const hm_buffer start = real ? visible->values : visible->states;
     void *cells = hm_allocate(start.size, 1, "the chains' states");
     if (!cells)
         return HM_ERROR_MEMORY;
-    for (size_t lane = 0; lane < lanes; lane++) {
-        const uint8_t *row = hm_data_row(data, (2 * lane + 1) * data->rows / (2 * lanes));
+    for (size_t lane = 0; lane < hm_lanes(a->share.own); lane++) {
+        const size_t number = hm_whole_lane(a->share, lane);
+        const uint8_t *row = hm_data_row(data, (2 * number + 1) * data->rows / (2 * lanes));
         for (size_t unit = 0; unit < data->columns; unit++) {
             const uint32_t level = hm_level_at(row, data->depth, unit);
             if (!real)
@@ -126,7 +129,7 @@ static hm_status start_from_rows(const hm_engine *engine, const hm_chains *chain
 static hm_status run_reverse(const annealing *a, const hm_chains *chains, const hm_data *data,
                              hm_estimate *estimate)
 {
-    HM_TRY(start_from_rows(a->engine, chains, data));
+    HM_TRY(start_from_rows(a, chains, data));
     HM_TRY(anneal(a, chains, true));
     const size_t lanes = hm_lanes(a->runs);
     double *by_row = a->log_weights;
@@ -146,7 +149,7 @@ static hm_status run_both(annealing *a, const hm_data *data, hm_estimate *forwar
 
     hm_chains chains;
     const uint64_t key = hm_stream_key(engine->options.seed, 0, HM_STREAM_ANNEALING);
-    hm_chains_create(engine->backend, &engine->rbm, a->runs, key, a->base, &chains);
+    hm_shared_chains_create(engine->backend, &engine->rbm, a->share, 1, key, a->base, &chains);
     hm_status status = run_forward(a, &chains, forward);
     if (status == HM_OK)
         status = run_reverse(a, &chains, data, reverse);
@@ -158,6 +161,7 @@ hm_status hm_anneal_log_z(const hm_engine *engine, const hm_data *data, hm_estim
                           hm_estimate *reverse)
 {
     annealing a = {.engine = engine, .runs = hm_lanes(engine->options.ais_runs) * HM_LANE};
+    a.share = hm_share_of(engine->backend, a.runs);
     a.base = hm_allocate(data->columns, sizeof *a.base, "the base biases");
     a.harmonies = hm_allocate(a.runs, sizeof *a.harmonies, "the energies");
     a.log_weights = hm_allocate(a.runs, sizeof *a.log_weights, "the runs' weights");

@@ -16,6 +16,7 @@ typedef struct {
     int side;
     uint32_t units, block_bits;
     const float *biases;
+    hm_share share; /* of each block */
     hm_chains chains;
     uint8_t *states;    /* [lane][stride] */
     double *low_biases; /* [rows]: c.s over the low bits */
@@ -54,10 +55,11 @@ static hm_status sum_blocks(const hm_engine *engine, const enumeration *e, doubl
 
     hm_log_sum z = {0};
     for (uint64_t first = 0; first < count; first += rows) {
-        lay_out_states(e, engine->rbm.stride[e->side], first, first ? e->block_bits : 0);
+        lay_out_states(e, engine->rbm.stride[e->side], first + e->share.before,
+                       first ? e->block_bits : 0);
         backend->ops->write(backend, from->states, e->states, from->states.size);
         hm_marginalize(backend, &engine->rbm, &job, e->chains.harmonies);
-        HM_TRY(hm_read(backend, e->totals, e->chains.harmonies, rows * sizeof *e->totals));
+        HM_TRY(hm_read_totals(backend, &e->chains, e->share, e->totals));
         const double high_biases = bias_sum(e->biases, first);
         for (size_t row = 0; row < rows; row++)
             hm_log_sum_add(&z, high_biases + e->low_biases[row] +
@@ -79,7 +81,8 @@ hm_status hm_enumerate_log_z(const hm_engine *engine, const hm_layer *layer, dou
            (size_t)rbm->stride[!side] << e.block_bits <= BLOCK_CELLS / 2)
         e.block_bits++;
     const uint32_t rows = 1U << e.block_bits;
-    hm_chains_create(engine->backend, rbm, rows, 0, NULL, &e.chains);
+    e.share = hm_share_of(engine->backend, rows);
+    hm_shared_chains_create(engine->backend, rbm, e.share, 1, 0, NULL, &e.chains);
     e.states = hm_allocate(hm_lanes(rows), rbm->stride[side], "the states");
     e.low_biases = hm_allocate(rows, sizeof *e.low_biases, "the energies");
     e.totals = hm_allocate(rows, sizeof *e.totals, "the energies");

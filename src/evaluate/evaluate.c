@@ -1,6 +1,7 @@
 /* How well a model fits data: log p(v) = -F(v) - log Z. */
 #include "evaluate/evaluate.h"
 
+#include "backend/ranks.h"
 #include "base/elementary.h"
 #include "base/error.h"
 #include "data/data.h"
@@ -113,6 +114,7 @@ static bool estimates_agree(hm_estimate forward, hm_estimate reverse)
 static hm_status measure(const hm_engine *engine, hm_layer *layer, const hm_data *data,
                          hm_evaluation *result)
 {
+    HM_TRY(hm_compare_data(engine->backend, data));
     HM_TRY(hm_rbm_read(engine->backend, &engine->rbm, layer));
     HM_TRY(check_range(layer));
     const hm_rows rows = {data, 0, data->rows, 1};

@@ -71,14 +71,18 @@ static void list_state(const hm_trainer *trainer, hm_state *state)
         const hm_buffer buffers[] = {dense->weights, layer->velocities, layer->squares};
         for (size_t which = 0; which < 3 && buffers[which].size; which++) {
             hm_state_part *part = &state->parts[state->part_count++];
-            *part = (hm_state_part){
-                "", buffers[which], HM_F32, dense->inputs + 1, dense->outputs, dense->pitch};
+            *part = (hm_state_part){"",
+                                    buffers[which],
+                                    HM_F32,
+                                    dense->inputs + 1,
+                                    dense->outputs,
+                                    .stride = dense->pitch};
             snprintf(part->name, sizeof part->name, "%u.%s", i, NAMES[which]);
         }
     }
     const size_t peaks = (size_t)2 * network->depth;
     state->parts[state->part_count++] =
-        (hm_state_part){"peaks", network->peaks, HM_U32, 1, peaks, peaks};
+        (hm_state_part){"peaks", network->peaks, HM_U32, 1, peaks, .stride = peaks};
     hm_state_fact *labels = &state->facts[state->fact_count++];
     *labels = (hm_state_fact){.name = LABELS_FACT};
     describe_labels(&tuner->examples, labels->text);

@@ -1,5 +1,6 @@
 #include "finetune/tuner.h"
 
+#include "backend/ranks.h"
 #include "backend/rbm.h"
 #include "base/error.h"
 #include "base/finetuning.h"
@@ -70,9 +71,9 @@ static double least_memory(const hm_tuner *tuner, uint32_t rows)
     return bytes;
 }
 
-hm_status hm_tuner_begin(hm_tuner *tuner, hm_backend *backend, bool unrolled)
+static hm_status create_network(hm_tuner *tuner, bool unrolled)
 {
-    tuner->backend = backend;
+    hm_backend *backend = tuner->backend;
     hm_model *start = tuner->start;
     const bool adam = tuner->options.optimizer == HM_OPTIMIZER_ADAM;
     const uint32_t rows = tuner->order.batch > MEASURED_ROWS ? tuner->order.batch : MEASURED_ROWS;
@@ -84,6 +85,14 @@ hm_status hm_tuner_begin(hm_tuner *tuner, hm_backend *backend, bool unrolled)
     HM_TRY(hm_straighten_code(&tuner->network, &tuner->examples, start));
     hm_network_release(&tuner->network);
     return hm_network_create(backend, start, rows, adam, &tuner->network);
+}
+
+hm_status hm_tuner_begin(hm_tuner *tuner, hm_backend *backend, bool unrolled)
+{
+    tuner->backend = backend;
+    HM_TRY(create_network(tuner, unrolled));
+    tuner->network.share = hm_share_of(backend, tuner->order.batch);
+    return HM_OK;
 }
 
 void hm_tuner_release(hm_tuner *tuner)
@@ -99,7 +108,9 @@ void hm_tuner_update(const hm_tuner *tuner, uint64_t update)
     const hm_network *network = &tuner->network;
     const uint64_t key = hm_stream_key(options->seed, 0, HM_STREAM_DROPOUT);
     const hm_dropping dropping = {hm_hash(key, update), options->input_dropout, options->dropout};
-    hm_examples_load(&tuner->examples, tuner->order, update, hm_input_dropout(network, dropping, 0),
-                     network);
+    const hm_order own = hm_own_order(tuner->backend, tuner->order);
+    if (hm_batch_rows(own, update))
+        hm_examples_load(&tuner->examples, own, update, hm_input_dropout(network, dropping, 0),
+                         network);
     hm_network_learn(network, hm_scheduled_step(options, tuner->order, update), dropping);
 }

@@ -33,15 +33,15 @@ hm_status hm_engine_top(hm_engine *engine, hm_engine *top)
 }
 
 /* One layer's visible units are the hidden units of the layer below, in the same layout. */
-void hm_descend_stack(const hm_engine *engine, uint32_t rows, uint64_t key, hm_chains *chains)
+void hm_descend_stack(const hm_engine *engine, hm_share share, uint64_t key, hm_chains *chains)
 {
     hm_backend *backend = engine->backend;
     for (size_t layer = engine->model->layer_count - 1; layer > 0; layer--) {
         hm_chains below;
-        hm_chains_create(backend, rbm_of(engine, layer - 1), rows,
-                         hm_stream_key(key, layer, HM_STREAM_SAMPLES), NULL, &below);
+        hm_shared_chains_create(backend, rbm_of(engine, layer - 1), share, 1,
+                                hm_stream_key(key, layer, HM_STREAM_SAMPLES), NULL, &below);
         const hm_activation job = {.target = HM_VISIBLE,
-                                   .rows = rows,
+                                   .rows = share.own,
                                    .from = &chains->units[HM_HIDDEN],
                                    .to = &below.units[HM_HIDDEN]};
         hm_activate(backend, rbm_of(engine, layer), &job);

@@ -11,7 +11,7 @@
 hm_status hm_engine_top(hm_engine *engine, hm_engine *top);
 
 /* Replaces chains of the top layer by chains of the first, whose hidden states are sampled layer by
- * layer from those of the first `rows` chains. A failure is left in the back end's status. */
-void hm_descend_stack(const hm_engine *engine, uint32_t rows, uint64_t key, hm_chains *chains);
+ * layer from those of the share's chains. A failure is left in the back end's status. */
+void hm_descend_stack(const hm_engine *engine, hm_share share, uint64_t key, hm_chains *chains);
 
 #endif

@@ -11,6 +11,7 @@
 /* Some of a call's samples. */
 typedef struct {
     size_t first, count, total;
+    hm_share share; /* of `count` */
     uint64_t key;
     hm_chains chains;
 } block;
@@ -22,9 +23,8 @@ static void make_sweeps(const hm_engine *engine, const block *b, uint32_t first,
     const hm_chains *chains = &b->chains;
     const uint32_t steps = engine->options.steps;
     if (engine->options.temperatures) {
-        const hm_replicas replicas = {(uint32_t)b->count, engine->options.temperatures,
-                                      chains->base, chains->harmonies,
-                                      hm_hash(b->key, HM_STREAM_EXCHANGE)};
+        const hm_replicas replicas = {b->share, engine->options.temperatures, chains->base,
+                                      chains->harmonies, hm_hash(b->key, HM_STREAM_EXCHANGE)};
         hm_replica_sweeps(backend, rbm, &replicas, chains->units, first, end - first);
         return;
     }
@@ -62,14 +62,14 @@ static hm_status read_reals(const hm_engine *engine, const block *b, hm_buffer v
     HM_TRY(hm_finish_chains(engine->backend, &engine->rbm, &events));
     const size_t visible = engine->rbm.units[HM_VISIBLE];
     const size_t stride = engine->rbm.stride[HM_VISIBLE];
-    float *padded = hm_allocate(b->count * stride, sizeof *padded, "the samples");
+    float *padded = hm_allocate(b->share.own * stride, sizeof *padded, "the samples");
     if (!padded)
         return HM_ERROR_MEMORY;
-    hm_read(engine->backend, padded, values, b->count * stride * sizeof *padded);
-    for (size_t row = 0; row < b->count; row++)
+    hm_read(engine->backend, padded, values, b->share.own * stride * sizeof *padded);
+    for (size_t row = 0; row < b->share.own; row++)
         memcpy(samples + row * visible, padded + row * stride, visible * sizeof *samples);
     free(padded);
-    hm_schema_to_user_units(&engine->schema, samples, b->count);
+    hm_schema_to_user_units(&engine->schema, samples, b->share.own);
     return engine->backend->status;
 }
 
@@ -78,8 +78,8 @@ static hm_status read_samples(const hm_engine *engine, const block *b, bool prob
 {
     hm_backend *backend = engine->backend;
     const hm_units *units = b->chains.units;
-    const hm_activation job = {HM_VISIBLE, (uint32_t)b->count, &units[HM_HIDDEN],
-                               &units[HM_VISIBLE], .probabilities = probabilities};
+    const hm_activation job = {HM_VISIBLE, b->share.own, &units[HM_HIDDEN], &units[HM_VISIBLE],
+                               .probabilities = probabilities};
     hm_activate(backend, &engine->rbm, &job);
     if (engine->rbm.kind == HM_VISIBLE_GAUSSIAN)
         return read_reals(engine, b, probabilities ? job.to->means : job.to->values, samples);
@@ -91,7 +91,7 @@ static hm_status read_samples(const hm_engine *engine, const block *b, bool prob
     if (!bytes)
         return HM_ERROR_MEMORY;
     hm_read(backend, bytes, probabilities ? job.to->probabilities : job.to->states, size);
-    for (size_t row = 0; row < b->count; row++)
+    for (size_t row = 0; row < b->share.own; row++)
         for (size_t unit = 0; unit < visible; unit++) {
             const size_t cell = row / HM_LANE * stride + unit;
             samples[row * visible + unit] =
@@ -106,13 +106,13 @@ static hm_status read_samples(const hm_engine *engine, const block *b, bool prob
 static hm_status sample_block(const hm_engine *engine, const hm_engine *top, block *b,
                               uint32_t replicas, bool probabilities, float *samples)
 {
-    const uint32_t rows = (uint32_t)hm_replica_rows((uint32_t)b->count, replicas);
     for (;;) {
         uint32_t events = 0;
-        hm_chains_create(engine->backend, &top->rbm, rows, b->key, top->base, &b->chains);
+        hm_shared_chains_create(engine->backend, &top->rbm, b->share, replicas, b->key, top->base,
+                                &b->chains);
         hm_status status = run_chains(top, b, &events);
         if (status == HM_OK && !(events & HM_TIMED_OUT)) {
-            hm_descend_stack(engine, (uint32_t)b->count, b->key, &b->chains);
+            hm_descend_stack(engine, b->share, b->key, &b->chains);
             status = read_samples(engine, b, probabilities, samples);
         }
         hm_chains_release(engine->backend, &b->chains);
@@ -138,13 +138,18 @@ hm_status hm_engine_sample(hm_engine *engine, size_t count, bool probabilities, 
     HM_TRY(hm_need_stack(engine->model, "sample from"));
     hm_engine top;
     HM_TRY(hm_engine_top(engine, &top));
+    const size_t visible = engine->rbm.units[HM_VISIBLE];
     const size_t most = block_rows(engine, replicas);
     const uint64_t key = hm_stream_key(engine->options.seed, 0, HM_STREAM_SAMPLES);
     for (block b = {.total = count}; b.first < count; b.first += most) {
         b.count = count - b.first < most ? count - b.first : most;
         b.key = hm_hash(key, engine->sampled);
-        HM_TRY(sample_block(engine, &top, &b, replicas, probabilities,
-                            samples + b.first * engine->rbm.units[HM_VISIBLE]));
+        b.share = hm_share_of(engine->backend, (uint32_t)b.count);
+        float *rows = samples + b.first * visible;
+        if (b.share.own)
+            HM_TRY(sample_block(engine, &top, &b, replicas, probabilities,
+                                rows + b.share.before * visible));
+        HM_TRY(hm_complete_rows(engine->backend, b.share, rows, visible * sizeof *rows));
         engine->sampled += b.count;
     }
     return HM_OK;

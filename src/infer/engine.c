@@ -1,5 +1,6 @@
 #include "infer/engine.h"
 
+#include "backend/ranks.h"
 #include "base/error.h"
 #include "base/lists.h"
 #include "model/stack.h"
@@ -25,6 +26,13 @@ hm_status hm_find_base(const hm_layer *layer, hm_visible_kind kind, float **base
     return HM_OK;
 }
 
+static hm_status compare_ranks(hm_backend *backend, const hm_model *model,
+                               const hm_options *options)
+{
+    HM_TRY(hm_compare_ranks(backend, hm_stack_checksum(model), "another model"));
+    return hm_compare_options(backend, options);
+}
+
 hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint32_t rows,
                          double products, hm_engine **engine)
 {
@@ -37,6 +45,8 @@ hm_status hm_engine_open(const hm_model *model, const hm_options *options, uint3
     const hm_job job = {layer->visible, layer->hidden, rows, products};
     (*engine)->options = *options;
     hm_status status = hm_backend_open(options, job, &(*engine)->backend);
+    if (status == HM_OK && !hm_alone((*engine)->backend) && model->type == HM_MODEL_STACK)
+        status = compare_ranks((*engine)->backend, model, options);
     if (status == HM_OK)
         status = hm_model_copy(model, model->layer_count, &(*engine)->model);
     if (status == HM_OK && model->type == HM_MODEL_STACK)

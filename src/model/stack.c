@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 static void copy_parameters(hm_layer *to, const hm_layer *from)
 {
@@ -68,4 +69,17 @@ hm_status hm_need_stack(const hm_model *model, const char *task)
                    "cannot %s a fine-tuned %s, whose layers are no longer RBMs; use the model "
                    "that 'harmonium train' wrote",
                    task, model->type == HM_MODEL_CLASSIFIER ? "classifier" : "autoencoder");
+}
+
+uint32_t hm_stack_checksum(const hm_model *stack)
+{
+    uLong crc = 0;
+    for (size_t i = 0; stack && i < stack->layer_count; i++) {
+        const hm_layer *layer = &stack->layers[i];
+        const size_t row = layer->visible * sizeof(float);
+        crc = crc32_z(crc, (const Bytef *)layer->weight, layer->hidden * row);
+        crc = crc32_z(crc, (const Bytef *)layer->hidden_bias, layer->hidden * sizeof(float));
+        crc = crc32_z(crc, (const Bytef *)layer->visible_bias, row);
+    }
+    return (uint32_t)crc;
 }

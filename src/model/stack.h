@@ -14,6 +14,9 @@ hm_options hm_options_of_layer(const hm_model *model, size_t layer);
 /* Makes a stack's options speak of the layers that it has. A checkpoint's list more. */
 hm_status hm_model_fit_options(hm_model *model);
 
+/* A CRC-32 of the parameters; 0 for NULL. */
+uint32_t hm_stack_checksum(const hm_model *stack);
+
 /* Fails for a fine-tuned network. `task` completes "cannot ...". */
 hm_status hm_need_stack(const hm_model *model, const char *task);
 

@@ -9,6 +9,8 @@
  * their peaks, so small errors deep in the network keep their precision. */
 #include "network/network.h"
 
+#include "backend/pooling.h"
+
 static const hm_values *outputs_of(const hm_network *network, uint32_t layer)
 {
     return layer + 1 < network->depth ? &network->layers[layer + 1].inputs : &network->outputs;
@@ -28,7 +30,7 @@ static double dropped_share(const hm_network *network, hm_dropping dropping, uin
 
 hm_dropout hm_input_dropout(const hm_network *network, hm_dropping dropping, uint32_t layer)
 {
-    return (hm_dropout){(uint32_t)hm_hash(dropping.key, layer),
+    return (hm_dropout){hm_skip32((uint32_t)hm_hash(dropping.key, layer), network->share.before),
                         (uint32_t)(dropped_share(network, dropping, layer) * 0x1p32)};
 }
 
@@ -145,14 +147,32 @@ static void descend(const hm_network *network, hm_step step, uint32_t index, flo
     network->backend->ops->multiply(network->backend, &job);
 }
 
+/* Gives this rank all rows of the two factors of a layer's gradient. */
+static void pool_factors(const hm_network *network, hm_share share, uint32_t index, uint32_t peak)
+{
+    const hm_network_layer *layer = &network->layers[index];
+    const hm_values *inputs = &layer->inputs;
+    hm_pool_rows(network->backend, share, inputs->units, inputs->pitch, inputs->scale,
+                 inputs->buffer);
+    hm_pool_rows(network->backend, share, layer->dense.outputs, layer->dense.pitch,
+                 hm_peak_scale(peak), layer->errors);
+}
+
 void hm_network_learn(const hm_network *network, hm_step step, hm_dropping dropping)
 {
-    const uint32_t rows = step.rows[HM_POSITIVE];
-    network->backend->ops->copy(network->backend, network->peaks, network->zeros);
-    find_top_errors(network, rows, dropping);
+    hm_backend *backend = network->backend;
+    const bool alone = hm_alone(backend);
+    const hm_share share = hm_cut_share(network->share, step.rows[HM_POSITIVE]);
+    const uint32_t rows = alone ? step.rows[HM_POSITIVE] : share.own;
+    backend->ops->copy(backend, network->peaks, network->zeros);
+    if (rows)
+        find_top_errors(network, rows, dropping);
     for (uint32_t i = network->depth; i-- > 0;) {
-        if (i > 0)
+        const uint32_t peak = alone ? 0 : hm_pool_peak(backend, network->peaks, i);
+        if (rows && i > 0)
             pass_errors_down(network, rows, i, gain(network, dropping, i));
+        if (!alone)
+            pool_factors(network, share, i, peak);
         descend(network, step, i, gain(network, dropping, i));
     }
 }

@@ -86,7 +86,7 @@ hm_status hm_dense_read(hm_backend *backend, const hm_dense *dense, uint32_t pea
         return HM_ERROR_MEMORY;
     hm_read(backend, floats, dense->weights, dense->weights.size);
     const size_t pitch = dense->pitch;
-    const hm_range range = hm_range_of((hm_rounding){0}, &peak);
+    const hm_range range = hm_range_at(hm_peak_scale(peak));
     for (size_t h = 0; h < layer->hidden; h++) {
         for (size_t v = 0; v < layer->visible; v++)
             layer->weight[h * layer->visible + v] =

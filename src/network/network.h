@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     hm_backend *backend;
     uint32_t depth, rows; /* layers; and the most rows that pass at once */
+    hm_share share;       /* with several ranks, this one's rows of a full batch */
     hm_network_layer *layers;
     hm_values outputs, targets;
     uint32_t groups; /* of the outputs that are a softmax; or 0 */
@@ -42,7 +43,8 @@ typedef struct {
 hm_dropout hm_input_dropout(const hm_network *network, hm_dropping dropping, uint32_t layer);
 
 /* One update, towards the targets. The loss is the cross-entropy, or for linear outputs half the
- * squared error. */
+ * squared error. With several ranks, inputs and targets are this rank's share of the step's rows.
+ */
 void hm_network_learn(const hm_network *network, hm_step step, hm_dropping dropping);
 
 /* Waits for the updates, and fails with HM_ERROR_DIVERGED if a weight has grown beyond all use. */

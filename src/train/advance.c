@@ -3,8 +3,9 @@
  * A device with a queue gets many updates at once, a "run", and reports only afterwards that a
  * weight or a value outgrew its grid or that a wait timed out. The learner then returns to the
  * snapshot taken before the run and goes on more carefully, so the result is that of checking after
- * every update.
+ * every update. Ranks meet in every update, so theirs are runs of one.
  */
+#include "backend/pooling.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "train/divergence.h"
@@ -18,7 +19,8 @@ void hm_learner_prepare(hm_learner *learner, uint32_t count)
     hm_gathering *gathering = &learner->gathering;
     gathering->first_update = learner->done;
     gathering->count = count;
-    if (learner->rbm.kind != HM_VISIBLE_GAUSSIAN) /* those are gathered one by one */
+    /* Gaussian batches are gathered one by one. */
+    if (learner->rbm.kind != HM_VISIBLE_GAUSSIAN && gathering->order.batch)
         learner->backend->ops->gather(learner->backend, gathering);
     for (uint32_t i = 0; i < count; i++)
         learner->steps[i] =
@@ -87,12 +89,44 @@ static hm_status try_run(hm_learner *learner, uint32_t count)
     return events ? answer(learner, events) : HM_OK;
 }
 
+/* Makes one update with the other ranks, or none if this one's sampling must be redone. */
+static hm_status try_together(hm_learner *learner)
+{
+    hm_backend *backend = learner->backend;
+    if (backend->queued)
+        copy_state(learner, false);
+    hm_learner_prepare(learner, 1);
+    const hm_step step = learner->steps[0];
+    hm_share shares[2];
+    for (int phase = 0; phase < 2; phase++) {
+        shares[phase] = hm_cut_share(learner->shares[phase], step.rows[phase]);
+        learner->steps[0].rows[phase] = shares[phase].own;
+    }
+    hm_units batch;
+    hm_phase phases[2];
+    hm_sample_phases(backend, &learner->run, 0, &batch, phases);
+    uint32_t events = 0;
+    HM_TRY(hm_finish(backend, &events));
+    if (events & HM_TIMED_OUT) {
+        copy_state(learner, true);
+        return backend->status;
+    }
+    if (!events) {
+        hm_learn_together(backend, &learner->rbm, phases, step, shares, &learner->statistics);
+        HM_TRY(hm_finish(backend, &events));
+    }
+    learner->done++;
+    return events ? answer(learner, events) : HM_OK;
+}
+
 hm_status hm_learner_advance(hm_learner *learner, uint64_t limit)
 {
     const uint64_t first = learner->done;
     const uint64_t left = learner->options.updates - first;
     const uint64_t wanted = limit < left ? limit : left;
     while (wanted && learner->done == first)
-        HM_TRY(try_run(learner, wanted < learner->run_length ? wanted : learner->run_length));
+        HM_TRY(hm_alone(learner->backend)
+                   ? try_run(learner, wanted < learner->run_length ? wanted : learner->run_length)
+                   : try_together(learner));
     return learner->backend->status;
 }

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "data/data.h"
 #include "model/file.h"
-#include "train/trainer.h"
+#include "train/shared.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -33,7 +33,7 @@ static hm_status allocate_state(const hm_trainer *trainer, state *s)
         hm_tensor *tensor = &s->tensors[i];
         *tensor = (hm_tensor){.rank = 2,
                               .shape = {part->rows, part->columns},
-                              .values = hm_allocate(part->buffer.size, 1, "a checkpoint"),
+                              .values = hm_allocate(hm_part_size(part), 1, "a checkpoint"),
                               .dtype = part->dtype};
         snprintf(tensor->name, sizeof tensor->name, KEY("%s"), part->name);
         if (!tensor->values)
@@ -117,12 +117,15 @@ static json_t *describe_state(const hm_trainer *trainer, const state *s, const c
 static hm_status write_checkpoint(hm_trainer *trainer, const hm_model *model, const char *memo,
                                   const char *path, state *s)
 {
+    HM_TRY(hm_compare_weights(trainer));
     HM_TRY(allocate_state(trainer, s));
     for (size_t i = 0; i < s->listed.part_count; i++) {
         const hm_state_part *part = &s->listed.parts[i];
-        HM_TRY(hm_read(trainer->backend, s->tensors[i].values, part->buffer, part->buffer.size));
+        HM_TRY(hm_part_read(trainer->backend, part, s->tensors[i].values));
         remove_padding(&s->tensors[i], part->stride);
     }
+    if (trainer->backend->ranks.rank)
+        return HM_OK;
     if (!*trainer->fingerprint)
         data_fingerprint(trainer->data, trainer->fingerprint);
     json_t *metadata = describe_state(trainer, s, memo);
@@ -238,8 +241,7 @@ static hm_status read_state(const hm_safetensors *file, hm_trainer *trainer, sta
     for (size_t i = 0; i < s->listed.part_count; i++) {
         const hm_state_part *part = &s->listed.parts[i];
         restore_padding(&s->tensors[i], part->stride);
-        trainer->backend->ops->write(trainer->backend, part->buffer, s->tensors[i].values,
-                                     part->buffer.size);
+        HM_TRY(hm_part_write(trainer->backend, part, s->tensors[i].values));
     }
     const hm_status status = trainer->kind->restore(trainer, &s->listed);
     return status == HM_ERROR_INPUT ? hm_checkpoint_damaged(file, hm_last_error()) : status;

@@ -154,6 +154,7 @@ static hm_status examine(probe *p)
     const hm_learner *learner = p->learner;
     hm_gathering *gathering = &p->gathering;
     gathering->count = 1;
+    gathering->order = hm_whole_order(gathering->order);
     gathering->order.batch = gathering->order.rows < BATCH ? gathering->order.rows : BATCH;
     const size_t cells =
         hm_lanes(BATCH) * ((size_t)gathering->stride + learner->rbm.stride[HM_HIDDEN]);

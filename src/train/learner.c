@@ -28,71 +28,97 @@ void hm_learner_state(const hm_learner *learner, hm_named_buffer state[HM_STATE_
     const hm_rbm *rbm = &learner->rbm;
     const hm_run *run = &learner->run;
     const hm_named_buffer buffers[HM_STATE_BUFFERS] = {
-        {"data hidden generators", run->data_hidden.generators, HM_GENERATORS, HM_HIDDEN},
-        {"chain visible generators", run->chain[HM_VISIBLE].generators, HM_GENERATORS, HM_VISIBLE},
-        {"chain hidden generators", run->chain[HM_HIDDEN].generators, HM_GENERATORS, HM_HIDDEN},
-        {"chain hidden states", run->chain[HM_HIDDEN].states, HM_STATES, HM_HIDDEN},
-        {"visible biases", rbm->sides[HM_VISIBLE], HM_PARAMETERS, HM_VISIBLE},
-        {"hidden biases", rbm->sides[HM_HIDDEN], HM_PARAMETERS, HM_HIDDEN},
-        {"velocities", rbm->velocities, HM_WEIGHTS, HM_HIDDEN},
-        {"squared gradients", rbm->squares, HM_WEIGHTS, HM_HIDDEN},
-        {"weights", rbm->weights, HM_WEIGHTS, HM_HIDDEN},
+        {"data hidden generators", run->data_hidden.generators, HM_GENERATORS, HM_HIDDEN,
+         HM_POSITIVE},
+        {"chain visible generators", run->chain[HM_VISIBLE].generators, HM_GENERATORS, HM_VISIBLE,
+         HM_NEGATIVE},
+        {"chain hidden generators", run->chain[HM_HIDDEN].generators, HM_GENERATORS, HM_HIDDEN,
+         HM_NEGATIVE},
+        {"chain hidden states", run->chain[HM_HIDDEN].states, HM_STATES, HM_HIDDEN, HM_NEGATIVE},
+        {"visible biases", rbm->sides[HM_VISIBLE], HM_PARAMETERS, .side = HM_VISIBLE},
+        {"hidden biases", rbm->sides[HM_HIDDEN], HM_PARAMETERS, .side = HM_HIDDEN},
+        {"velocities", rbm->velocities, HM_WEIGHTS, .side = HM_HIDDEN},
+        {"squared gradients", rbm->squares, HM_WEIGHTS, .side = HM_HIDDEN},
+        {"weights", rbm->weights, HM_WEIGHTS, .side = HM_HIDDEN},
     };
     memcpy(state, buffers, sizeof buffers);
+}
+
+uint32_t hm_learner_rungs(const hm_learner *learner, int phase)
+{
+    return phase == HM_NEGATIVE && learner->options.temperatures ? learner->options.temperatures
+                                                                 : 1;
+}
+
+/* Ranks hand each other their rows of Gaussian units, so each has room for all. */
+static uint32_t room_for(const hm_learner *learner, int phase)
+{
+    const hm_share share = learner->shares[phase];
+    const uint32_t held = hm_held_rows(share, hm_learner_rungs(learner, phase));
+    const bool all = learner->rbm.kind == HM_VISIBLE_GAUSSIAN && hm_all_rows(share) > held;
+    return all ? hm_all_rows(share) : held;
 }
 
 static void create_batches(hm_learner *learner, const hm_data *data)
 {
     hm_backend *backend = learner->backend;
     const hm_options *options = &learner->options;
-    const hm_order order = {
+    const hm_order whole = {
         .shuffle_key = stream_key(learner, HM_STREAM_SHUFFLE),
         .sample_key = stream_key(learner, HM_STREAM_DATA_VISIBLE),
         .rows = data->rows,
-        .batch = (uint32_t)smaller(options->batch, data->rows),
+        .batch = hm_all_rows(learner->shares[HM_POSITIVE]),
     };
+    const uint32_t rows = room_for(learner, HM_POSITIVE);
     const uint32_t stride = learner->rbm.stride[HM_VISIBLE];
-    const size_t batch_size = (size_t)hm_lanes(order.batch) * stride;
-    const uint64_t most = backend->queued ? smaller(options->updates, MAX_RUN_UPDATES) : 1;
+    const size_t batch_size = (size_t)hm_lanes(rows) * stride;
+    const uint64_t most =
+        backend->queued && hm_alone(backend) ? smaller(options->updates, MAX_RUN_UPDATES) : 1;
     learner->capacity = (uint32_t)smaller(most, hm_ceil_div(MAX_RUN_BYTES, batch_size));
     hm_units *batches = &learner->run.batches;
-    hm_batches_create(backend, &learner->rbm, &data->schema, order.batch, learner->capacity,
-                      batches);
+    hm_batches_create(backend, &learner->rbm, &data->schema, rows, learner->capacity, batches);
     learner->gathering = (hm_gathering){
         .cells =
             backend->ops->share(backend, data->cells, data->rows * data->row_bytes, "the data"),
         .columns = data->columns,
         .depth = data->depth,
         .row_bytes = (uint32_t)data->row_bytes,
-        .order = order,
+        .order = hm_own_order(backend, whole),
         .stride = stride,
         .states = batches->states,
     };
 }
 
+static void create_units(const hm_learner *learner, int phase, int side, hm_stream stream,
+                         hm_units *units)
+{
+    hm_shared_units_create(learner->backend, &learner->rbm, side, room_for(learner, phase),
+                           learner->shares[phase], stream_key(learner, stream), units);
+}
+
 static void create_chains(hm_learner *learner)
 {
-    hm_backend *backend = learner->backend;
-    const hm_options *options = &learner->options;
-    const hm_rbm *rbm = &learner->rbm;
-    const uint32_t rows = learner->gathering.order.batch;
     hm_run *run = &learner->run;
-    *run = (hm_run){.rbm = rbm,
+    *run = (hm_run){.rbm = &learner->rbm,
                     .source = &learner->gathering,
                     .batches = run->batches,
-                    .batch_lanes = hm_lanes(rows),
-                    .k = options->k,
+                    .batch_lanes = hm_lanes(learner->gathering.order.batch),
+                    .k = learner->options.k,
                     .replicas = run->replicas,
-                    .persistent = options->method != HM_METHOD_CD};
-    uint32_t chains = run->persistent ? options->chains : rows;
-    if (options->temperatures)
-        chains = (uint32_t)hm_replica_rows(chains, options->temperatures);
-    hm_units_create(backend, rbm, HM_HIDDEN, rows, stream_key(learner, HM_STREAM_DATA_HIDDEN),
-                    &run->data_hidden);
-    hm_units_create(backend, rbm, HM_VISIBLE, chains, stream_key(learner, HM_STREAM_CHAIN_VISIBLE),
-                    &run->chain[HM_VISIBLE]);
-    hm_units_create(backend, rbm, HM_HIDDEN, chains, stream_key(learner, HM_STREAM_CHAIN_HIDDEN),
-                    &run->chain[HM_HIDDEN]);
+                    .persistent = learner->options.method != HM_METHOD_CD};
+    create_units(learner, HM_POSITIVE, HM_HIDDEN, HM_STREAM_DATA_HIDDEN, &run->data_hidden);
+    create_units(learner, HM_NEGATIVE, HM_VISIBLE, HM_STREAM_CHAIN_VISIBLE,
+                 &run->chain[HM_VISIBLE]);
+    create_units(learner, HM_NEGATIVE, HM_HIDDEN, HM_STREAM_CHAIN_HIDDEN, &run->chain[HM_HIDDEN]);
+}
+
+static void choose_shares(hm_learner *learner)
+{
+    const hm_options *options = &learner->options;
+    const uint32_t rows = (uint32_t)smaller(options->batch, learner->data->rows);
+    learner->shares[HM_POSITIVE] = hm_share_of(learner->backend, rows);
+    learner->shares[HM_NEGATIVE] =
+        hm_share_of(learner->backend, options->method == HM_METHOD_CD ? rows : options->chains);
 }
 
 /* The hottest replicas are nearly the best model of independent columns. */
@@ -102,9 +128,9 @@ static hm_status create_replicas(hm_learner *learner, const hm_data *data)
     const hm_options *options = &learner->options;
     if (options->method != HM_METHOD_PT)
         return HM_OK;
-    const uint64_t rows = hm_replica_rows(options->chains, options->temperatures);
+    const size_t rows = room_for(learner, HM_NEGATIVE);
     hm_replicas *replicas = &learner->run.replicas;
-    *replicas = (hm_replicas){options->chains, options->temperatures,
+    *replicas = (hm_replicas){learner->shares[HM_NEGATIVE], options->temperatures,
                               .key = stream_key(learner, HM_STREAM_EXCHANGE)};
     const size_t size = learner->rbm.stride[HM_VISIBLE] * sizeof(float);
     replicas->harmonies = hm_buffer_allocate(backend, rows * sizeof(int64_t), "the energies");
@@ -146,10 +172,12 @@ hm_status hm_learner_init(hm_learner *learner, hm_backend *backend, const hm_dat
     HM_TRY(hm_learner_check(&learner->options));
     HM_TRY(hm_choose_rate(data, &learner->options));
     HM_TRY(hm_start_rbm(backend, data, &learner->options, layer, &learner->rbm));
+    choose_shares(learner);
     create_batches(learner, data);
     HM_TRY(create_replicas(learner, data));
     create_chains(learner);
-    const bool pairs = !backend->ops->learn || options->optimizer == HM_OPTIMIZER_ADAM;
+    const bool pairs =
+        !backend->ops->learn || options->optimizer == HM_OPTIMIZER_ADAM || !hm_alone(backend);
     hm_statistics_create(backend, &learner->rbm, pairs, &learner->statistics);
     hm_named_buffer state[HM_STATE_BUFFERS];
     hm_learner_state(learner, state);

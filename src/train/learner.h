@@ -2,6 +2,7 @@
 #ifndef HM_TRAIN_LEARNER_H
 #define HM_TRAIN_LEARNER_H
 
+#include "backend/ranks.h"
 #include "backend/rbm.h"
 #include "infer/rows.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     hm_options options; /* derived values filled in */
     size_t layer;       /* its place in a stack, which gives it random numbers of its own */
     hm_rbm rbm;
+    hm_share shares[2]; /* by phase: this rank's rows of a full batch, and its chains */
     hm_gathering gathering;
     hm_run run;
     hm_statistics statistics;
@@ -28,7 +30,8 @@ typedef struct {
     const char *name; /* checkpoints use it too, so it never changes */
     hm_buffer buffer;
     enum { HM_STATES, HM_GENERATORS, HM_PARAMETERS, HM_WEIGHTS } kind;
-    int side; /* whose units its rows hold */
+    int side;  /* whose units its rows hold */
+    int phase; /* whose lanes they are, of states and generators */
 } hm_named_buffer;
 
 /* What the training will ask of a back end. It looks at the data's shape alone. */
@@ -46,6 +49,9 @@ void hm_learner_release(hm_learner *learner);
 /* All that one update hands to the next, besides the grid's step. A buffer that this training
  * does without has size 0. */
 void hm_learner_state(const hm_learner *learner, hm_named_buffer state[HM_STATE_BUFFERS]);
+
+/* The temperatures that a phase's lanes are repeated for; 1 without tempering. */
+uint32_t hm_learner_rungs(const hm_learner *learner, int phase);
 
 /* Gathers the next `count` batches, at most `capacity`, and schedules their updates in `run`. */
 void hm_learner_prepare(hm_learner *learner, uint32_t count);

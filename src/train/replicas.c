@@ -4,14 +4,16 @@
  * direction until it is refused: it crosses R rungs in about R rounds, not R squared. */
 #include "train/replicas.h"
 
+#include "backend/ranks.h"
 #include "backend/sampling.h"
 
 void hm_replica_sweeps(hm_backend *backend, const hm_rbm *rbm, const hm_replicas *replicas,
                        const hm_units chain[2], uint64_t first, uint32_t count)
 {
     const uint32_t rungs = replicas->temperatures;
-    const hm_ladder ladder = {1, 1.F / (float)rungs, hm_lanes(replicas->chains)};
-    const hm_tempered_sweep sweep = {.rows = (uint32_t)hm_replica_rows(replicas->chains, rungs),
+    const hm_share share = replicas->chains;
+    const hm_ladder ladder = {1, 1.F / (float)rungs, hm_lanes(share.own)};
+    const hm_tempered_sweep sweep = {.rows = (uint32_t)hm_replica_rows(share.own, rungs),
                                      .chain = chain,
                                      .tempering = {ladder, replicas->base},
                                      .harmonies = replicas->harmonies};
@@ -21,7 +23,8 @@ void hm_replica_sweeps(hm_backend *backend, const hm_rbm *rbm, const hm_replicas
         const uint32_t first_rung = number % 2;
         const hm_exchange exchange = {
             .offers = {ladder, first_rung, (rungs - first_rung) / 2,
-                       (uint32_t)hm_hash(replicas->key, number)},
+                       hm_skip32((uint32_t)hm_hash(replicas->key, number), share.before),
+                       hm_absent_lanes(share) * HM_LANE},
             .stride = rbm->stride[HM_HIDDEN],
             .harmonies = replicas->harmonies,
             .states = chain[HM_HIDDEN].states,

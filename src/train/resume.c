@@ -7,41 +7,32 @@
 #include "train/stack.h"
 
 #include <stdlib.h>
-#include <zlib.h>
 
 /* A model of one layer has only the first. */
 enum { STEP, LAYER, GIVEN, BELOW, FACTS };
 static const char *const FACT_NAMES[FACTS] = {"step_exponent", "layers_below", "layers_given",
                                               "checksum_below"};
 
-static hm_state_part describe(const hm_rbm *rbm, hm_named_buffer named)
+static hm_state_part describe(const hm_learner *learner, hm_named_buffer named)
 {
+    const hm_rbm *rbm = &learner->rbm;
     hm_state_part part = {.buffer = named.buffer,
                           .dtype = HM_F32,
                           .columns = rbm->units[named.side],
                           .stride = rbm->stride[named.side]};
-    if (named.kind == HM_STATES || named.kind == HM_GENERATORS)
+    if (named.kind == HM_STATES || named.kind == HM_GENERATORS) {
         part.dtype = named.kind == HM_STATES ? HM_U8 : HM_U32;
-    part.rows = named.kind == HM_WEIGHTS
-                    ? rbm->units[HM_VISIBLE]
-                    : named.buffer.size / hm_dtype_size(part.dtype) / part.stride;
+        part.share = learner->shares[named.phase];
+        part.rungs = hm_learner_rungs(learner, named.phase);
+        part.rows = (size_t)hm_lanes(hm_all_rows(part.share)) * part.rungs *
+                    (named.kind == HM_STATES ? 1 : sizeof(hm_generator) / sizeof(uint32_t));
+    } else {
+        part.rows = named.kind == HM_WEIGHTS ? rbm->units[HM_VISIBLE] : HM_UNIT_ROWS;
+    }
     snprintf(part.name, sizeof part.name, "%s", named.name);
     for (char *space = strchr(part.name, ' '); space; space = strchr(space, ' '))
         *space = '_';
     return part;
-}
-
-static long checksum_below(const hm_model *below)
-{
-    uLong crc = 0;
-    for (size_t i = 0; below && i < below->layer_count; i++) {
-        const hm_layer *layer = &below->layers[i];
-        const size_t row = layer->visible * sizeof(float);
-        crc = crc32_z(crc, (const Bytef *)layer->weight, layer->hidden * row);
-        crc = crc32_z(crc, (const Bytef *)layer->hidden_bias, layer->hidden * sizeof(float));
-        crc = crc32_z(crc, (const Bytef *)layer->visible_bias, row);
-    }
-    return (long)crc;
 }
 
 void hm_stack_list_state(const hm_trainer *trainer, hm_state *state)
@@ -52,10 +43,10 @@ void hm_stack_list_state(const hm_trainer *trainer, hm_state *state)
     hm_learner_state(&stack->learner, buffers);
     for (int i = 0; i < HM_STATE_BUFFERS; i++)
         if (buffers[i].buffer.size)
-            state->parts[state->part_count++] = describe(rbm, buffers[i]);
+            state->parts[state->part_count++] = describe(&stack->learner, buffers[i]);
 
     const long facts[FACTS] = {ilogbf(rbm->step), (long)trainer->layer, (long)stack->given,
-                               checksum_below(stack->below)};
+                               (long)hm_stack_checksum(stack->below)};
     state->fact_count = stack->count > 1 ? FACTS : 1;
     for (size_t i = 0; i < state->fact_count; i++) {
         snprintf(state->facts[i].name, sizeof state->facts[i].name, "%s", FACT_NAMES[i]);
@@ -66,7 +57,7 @@ void hm_stack_list_state(const hm_trainer *trainer, hm_state *state)
 hm_status hm_stack_restore(hm_trainer *trainer, const hm_state *state)
 {
     hm_stack *stack = trainer->work;
-    if (strtol(state->facts[BELOW].text, NULL, 10) != checksum_below(stack->below))
+    if (strtol(state->facts[BELOW].text, NULL, 10) != (long)hm_stack_checksum(stack->below))
         return HM_FAIL(HM_ERROR_INPUT, "a finished layer");
     if (trainer->done < trainer->start || trainer->done > trainer->pause)
         return HM_FAIL(HM_ERROR_INPUT, "its count of updates");

@@ -1,5 +1,7 @@
 #include "train/schedule.h"
 
+#include "backend/ranks.h"
+
 /* cos(x) for |x| <= pi/2, by its series: libm's last bit differs between systems. */
 static double cosine(double x)
 {
@@ -47,7 +49,7 @@ static float to_float(double setting)
 hm_step hm_scheduled_step(const hm_options *options, hm_order order, uint64_t update)
 {
     const double progress = (double)update / (double)options->updates;
-    const uint32_t rows = hm_batch_rows(order, update);
+    const uint32_t rows = hm_batch_rows(hm_whole_order(order), update);
     const uint32_t chains = options->method == HM_METHOD_CD ? rows : options->chains;
     const bool adam = options->optimizer == HM_OPTIMIZER_ADAM;
     const bool sparse = !isnan(options->sparsity);

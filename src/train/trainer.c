@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "train/schedule.h"
+#include "train/shared.h"
 
 #include <stdlib.h>
 
@@ -16,12 +18,15 @@ hm_status hm_trainer_open(const hm_training_kind *kind, size_t work_size, const 
     **trainer = (hm_trainer){.kind = kind,
                              .work = hm_allocate(1, work_size, "a trainer"),
                              .data = data,
-                             .options = *options};
+                             .options = *options,
+                             .meeting = 1};
     return (*trainer)->work ? HM_OK : HM_ERROR_MEMORY;
 }
 
 hm_status hm_trainer_settle(hm_status status, hm_trainer **trainer)
 {
+    if (status == HM_OK)
+        status = hm_compare_starts(*trainer);
     if (status != HM_OK) {
         hm_trainer_free(*trainer);
         *trainer = NULL;
@@ -41,17 +46,41 @@ void hm_trainer_free(hm_trainer *trainer)
     free(trainer);
 }
 
-hm_status hm_trainer_advance(hm_trainer *trainer, uint64_t limit)
+static hm_status advance_until(hm_trainer *trainer, uint64_t limit, double deadline)
 {
     const uint64_t left = trainer->total - trainer->done;
     const uint64_t end = trainer->done + (limit < left ? limit : left);
-    const double deadline = hm_seconds() + ADVANCE_SECONDS;
     while (trainer->done < end) {
         HM_TRY(trainer->kind->advance(trainer, end - trainer->done));
         if (trainer->done == trainer->pause || hm_seconds() >= deadline)
             break;
     }
     return trainer->backend->status;
+}
+
+/* Ranks must all return after the same update, so only rank 0's clock counts. */
+static hm_status advance_together(hm_trainer *trainer, uint64_t limit)
+{
+    hm_backend *backend = trainer->backend;
+    const uint64_t first = trainer->done;
+    const double start = hm_seconds();
+    HM_TRY(advance_until(trainer, limit < trainer->meeting ? limit : trainer->meeting, INFINITY));
+    const uint32_t count = (uint32_t)(trainer->done - first);
+    if (!count)
+        return HM_OK;
+    const uint32_t paced = hm_pace(trainer->meeting, INT32_MAX, count, hm_seconds() - start);
+    int32_t next = backend->ranks.rank ? 0 : (int32_t)paced;
+    HM_TRY(hm_sum_over_ranks(backend, &next, 1, sizeof next));
+    trainer->meeting = (uint32_t)next;
+    const bool ended = trainer->done == trainer->pause || trainer->done == trainer->total;
+    return ended ? hm_compare_weights(trainer) : HM_OK;
+}
+
+hm_status hm_trainer_advance(hm_trainer *trainer, uint64_t limit)
+{
+    return hm_alone(trainer->backend)
+               ? advance_until(trainer, limit, hm_seconds() + ADVANCE_SECONDS)
+               : advance_together(trainer, limit);
 }
 
 hm_status hm_trainer_model(hm_trainer *trainer, hm_model **model)

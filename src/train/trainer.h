@@ -14,6 +14,9 @@ typedef struct {
     hm_buffer buffer;
     hm_dtype dtype;
     size_t rows, columns, stride;
+    /* Unless `rungs` is 0, its rows are those of lanes, and the buffer has a rank's share alone. */
+    hm_share share;
+    uint32_t rungs;
 } hm_state_part;
 
 /* A value that the host keeps, such as the step of a grid. */
@@ -54,6 +57,8 @@ struct hm_trainer {
     size_t layer;
     uint64_t start, pause;
 
+    uint32_t meeting; /* with several ranks, the updates after which hm_trainer_advance returns */
+
     char fingerprint[HM_FACT_SIZE]; /* of the data, once a checkpoint has needed it */
     char *memo;                     /* of the checkpoint that it resumed from */
 };
@@ -63,7 +68,8 @@ struct hm_trainer {
  * failure, hm_trainer_free must follow. */
 hm_status hm_trainer_open(const hm_training_kind *kind, size_t work_size, const hm_data *data,
                           const hm_options *options, hm_trainer **trainer);
-/* Ends a constructor: frees the trainer and leaves NULL unless `status` is HM_OK. Returns it. */
+/* Ends a constructor: checks that all ranks have made the same trainer, and after any failure frees
+ * it and leaves NULL. */
 hm_status hm_trainer_settle(hm_status status, hm_trainer **trainer);
 
 /* Builds a trainer of the shape that a checkpoint's state needs, from the options that it stores,

@@ -47,7 +47,7 @@ static void temper(const chain_trial *t)
         witness_totals(t, "tempered sweep");
         if (first_rung + 2 > t->rungs)
             return;
-        const hm_exchange exchange = {{sweep.tempering.ladder, first_rung, 1, 7},
+        const hm_exchange exchange = {{sweep.tempering.ladder, first_rung, 1, 7, HM_LANE},
                                       t->rbm->stride[HM_HIDDEN],
                                       sweep.harmonies,
                                       units[HM_HIDDEN].states};

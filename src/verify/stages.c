@@ -183,6 +183,22 @@ static hm_status project(trial_run *run, int target)
     return backend->status;
 }
 
+/* As one of several ranks would, between the slots of two others. */
+static void gather_share(trial_run *run)
+{
+    hm_gathering share = run->learner.gathering;
+    share.order.before = HM_LANE;
+    share.order.after = 3;
+    share.first_update = 1;
+    share.count = 1;
+    if (!share.states.size)
+        return;
+    run->backend->ops->gather(run->backend, &share);
+    hm_witness(run->transcript, run->backend, "a rank's batch", "states", share.states,
+               (size_t)hm_lanes(share.order.batch) * share.stride,
+               states(&run->learner.rbm, HM_VISIBLE));
+}
+
 static hm_status go_through(trial_run *run, const hm_trial *trial)
 {
     hm_learner *learner = &run->learner;
@@ -195,6 +211,7 @@ static hm_status go_through(trial_run *run, const hm_trial *trial)
     while (learner->done < learner->options.updates)
         HM_TRY(hm_learner_advance(learner, UINT64_MAX));
     witness_state(run, "last update");
+    gather_share(run);
     HM_TRY(project(run, HM_HIDDEN));
     HM_TRY(hm_run_stack_stages(run->transcript, learner));
     return hm_run_chain_stages(run->transcript, run->backend, &learner->rbm,

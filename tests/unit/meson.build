@@ -15,6 +15,7 @@ suites = [
   'options',
   'output',
   'products',
+  'ranks',
   'read',
   'read_arrays',
   'read_text',
