@@ -14,3 +14,12 @@ foreach name : ['command', 'install', 'learning']
     timeout: 1800,
   )
 endforeach
+
+test('mpi', pytest,
+  args: ['-q', '-rpfEs', '-p', 'no:cacheprovider', meson.current_source_dir() / 'mpi'],
+  env: {'HARMONIUM': harmonium.full_path()},
+  depends: [harmonium, harmonium_mpi],
+  suite: 'long',
+  priority: 1,
+  timeout: 1800,
+)

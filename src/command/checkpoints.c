@@ -2,6 +2,7 @@
 
 #include "console.h"
 #include "files.h"
+#include "ranks.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -51,21 +52,13 @@ hm_status plan_checkpoints(const invocation *call, checkpoints *plan)
 
 /* ---- The curves so far, as the checkpoint's memo ---- */
 
-static json_int_t valid_checksum(const curves *watch)
-{
-    uint32_t checksum = hm_data_checksum(watch->valid);
-    for (size_t row = 0; watch->valid_labels && row < hm_data_rows(watch->valid); row++)
-        checksum = checksum * 31 + (uint32_t)hm_labels_class(watch->valid_labels, row);
-    return checksum;
-}
-
 /* Curves continue only if they measure the same things. */
 static json_t *describe_curves(const curves *watch)
 {
     const char *const *flags = watch->call->flags;
     const bool keeping = keeps_best(watch->call);
     return json_pack("{sb sb sI}", "likelihoods", keeping || flags[FLAG_LOG], "keep_best", keeping,
-                     "valid", watch->valid ? valid_checksum(watch) : -1);
+                     "valid", (json_int_t)valid_checksum(watch));
 }
 
 static hm_status save(const checkpoints *plan, const curves *watch)
@@ -136,6 +129,8 @@ static void print_resuming_command(const checkpoints *plan, const invocation *ca
 {
     clear_progress();
     fprintf(stderr, "Stopped after update %" PRIu64 ". To go on, run:\n ", done);
+    if (rank_count())
+        fprintf(stderr, " mpirun -n %zu", rank_count());
     print_word(program_invocation_name);
     print_word(call->words[0]);
     print_word("--resume");
@@ -154,18 +149,29 @@ uint64_t updates_to_checkpoint(const checkpoints *plan, uint64_t done)
     return plan->every ? plan->every - done % plan->every : UINT64_MAX;
 }
 
+static bool is_due(const checkpoints *plan, const hm_trainer *trainer)
+{
+    const uint64_t done = hm_trainer_updates_done(trainer);
+    return plan->regular && (done == hm_trainer_updates_total(trainer) ||
+                             (plan->every ? done % plan->every == 0
+                                          : seconds_now() >= plan->saved + SECONDS_BETWEEN));
+}
+
+/* Among ranks, the leader's clock and files count, and anyone's signal. */
 hm_status keep_checkpoint(checkpoints *plan, const curves *watch, bool *stop)
 {
-    const uint64_t done = hm_trainer_updates_done(watch->trainer);
-    *stop = interrupted();
-    const bool due =
-        done == hm_trainer_updates_total(watch->trainer) ||
-        (plan->every ? done % plan->every == 0 : seconds_now() >= plan->saved + SECONDS_BETWEEN);
-    if (!*plan->path || !(*stop || (plan->regular && due)))
+    enum { SIGNALS, POSSIBLE, DUE, VOTES };
+    int64_t votes[VOTES] = {interrupted(), leads() && *plan->path,
+                            leads() && is_due(plan, watch->trainer)};
+    TRY(add_up(votes, VOTES));
+    *stop = votes[SIGNALS];
+    if (*stop)
+        interrupt();
+    if (!votes[POSSIBLE] || !(*stop || votes[DUE]))
         return HM_OK;
     TRY(save(plan, watch));
     plan->saved = seconds_now();
-    if (*stop)
-        print_resuming_command(plan, watch->call, done);
-    return HM_OK;
+    if (*stop && leads())
+        print_resuming_command(plan, watch->call, hm_trainer_updates_done(watch->trainer));
+    return add_up(votes, 1); /* no rank may end before the file is whole */
 }

@@ -56,6 +56,7 @@ typedef struct {
     size_t least_operands, most_operands;
     bool flags[FLAG_COUNT]; /* that it takes besides --json, --quiet and --help */
     bool output_is_optional;
+    bool shared;                    /* harmonium-mpi runs it too */
     unsigned groups;                /* of the library's options that it takes */
     const char *options[MAX_NAMED]; /* further ones of the library's, by name */
     hm_status (*run)(const invocation *call);

@@ -1,5 +1,7 @@
 #include "console.h"
 
+#include "ranks.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,7 +25,7 @@ static void relay_note(const char *text, void *context)
 
 void open_console(bool quiet)
 {
-    console.quiet = quiet;
+    console.quiet = quiet || !leads();
     console.terminal = isatty(STDERR_FILENO);
     hm_set_note_callback(relay_note, NULL);
 }
@@ -36,10 +38,16 @@ void set_error(const char *format, ...)
     va_end(arguments);
 }
 
+const char *error_text(void)
+{
+    return console.error[0] ? console.error : hm_last_error();
+}
+
 void print_error(void)
 {
     clear_progress();
-    fprintf(stderr, "harmonium: %s\n", console.error[0] ? console.error : hm_last_error());
+    if (leads())
+        fprintf(stderr, "harmonium: %s\n", error_text());
 }
 
 __attribute__((format(printf, 2, 0), nonnull(1, 2))) static void
@@ -63,6 +71,8 @@ void note(const char *format, ...)
 
 void print_warning(const char *format, ...)
 {
+    if (!leads())
+        return;
     clear_progress();
     fputs("harmonium: warning: ", stderr);
     va_list arguments;

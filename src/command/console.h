@@ -17,7 +17,8 @@ void open_console(bool quiet);
 #define FAIL(status, ...) (set_error(__VA_ARGS__), (status))
 #define OUT_OF_MEMORY() FAIL(HM_ERROR_MEMORY, "out of memory; free some and try again")
 void set_error(const char *format, ...) PRINTF_LIKE;
-/* Prints the command's failure, or else the library's. */
+/* The command's failure, or else the library's. */
+const char *error_text(void);
 void print_error(void);
 
 void note(const char *format, ...) PRINTF_LIKE;

@@ -3,6 +3,7 @@
 #include "console.h"
 #include "files.h"
 #include "labels.h"
+#include "ranks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -55,12 +56,23 @@ static hm_status read_valid(curves *watch)
     return status;
 }
 
+int64_t valid_checksum(const curves *watch)
+{
+    if (!watch->valid)
+        return -1;
+    uint32_t checksum = hm_data_checksum(watch->valid);
+    for (size_t row = 0; watch->valid_labels && row < hm_data_rows(watch->valid); row++)
+        checksum = checksum * 31 + (uint32_t)hm_labels_class(watch->valid_labels, row);
+    return checksum;
+}
+
 hm_status start_curves(const invocation *call, hm_trainer *trainer, const hm_data *data,
                        curve_measure *measure, curves *watch)
 {
     *watch = (curves){.call = call, .trainer = trainer, .data = data, .measure = measure};
     if (call->flags[FLAG_VALID])
         TRY(read_valid(watch));
+    TRY(match_leader(valid_checksum(watch), "the data of --valid"));
     if (!watch->valid && !call->flags[FLAG_LOG])
         return HM_OK;
     watch->reports = json_array();

@@ -41,6 +41,8 @@ hm_status check_curves(const invocation *call);
 hm_status start_curves(const invocation *call, hm_trainer *trainer, const hm_data *data,
                        curve_measure *measure, curves *watch);
 void release_curves(curves *watch);
+/* Of the held-out rows and their labels; -1 without any. */
+int64_t valid_checksum(const curves *watch);
 
 /* Whether the finished model will have several layers. */
 bool trains_stack(const hm_trainer *trainer);

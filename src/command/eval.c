@@ -1,6 +1,7 @@
 /* harmonium eval */
 #include "console.h"
 #include "layers.h"
+#include "ranks.h"
 
 static hm_status print_object(const hm_evaluation *e, size_t layers, size_t rows, double seconds)
 {
@@ -58,14 +59,15 @@ static hm_status evaluate(const invocation *call, const hm_model *model, const h
 
     const double seconds = seconds_now() - work.start;
     note("Took %.2f s (device: %s, kernel: %s)", seconds, e->device, e->kernel);
+    status = note_devices(e->device, e->kernel);
     if (!e->agree)
         print_warning(
             "AIS and reverse AIS disagree: log Z is %.2f by one and %.2f by the other. The model "
             "mixes slowly, so either may be off; raise --ais-steps until they meet",
             e->log_z, e->reverse_log_z);
-    if (call->flags[FLAG_JSON])
+    if (status == HM_OK && call->flags[FLAG_JSON])
         status = print_object(e, hm_model_layers(model), rows, seconds);
-    else
+    else if (status == HM_OK)
         print_table(e, hm_model_layers(model));
     hm_evaluation_free(e);
     return status;
@@ -102,5 +104,6 @@ const verb eval_verb = {
     .most_operands = 2,
     .options = {"estimator", "ais-steps", "ais-runs", "seed"},
     .groups = HM_OPTIONS_DATA | HM_OPTIONS_DEVICE,
+    .shared = true,
     .run = run,
 };

@@ -1,6 +1,7 @@
 #include "files.h"
 
 #include "console.h"
+#include "ranks.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -73,6 +74,8 @@ bool same_place(const char *a, const char *b)
 
 static hm_status check_path(const invocation *call, const char *option, const char *path)
 {
+    if (!leads())
+        return HM_OK;
     for (size_t i = 0; input_at(call, i); i++) {
         const char *input = input_at(call, i);
         if (overwrites(path, input))
@@ -139,6 +142,12 @@ bool interrupted(void)
     return caught_signal != 0;
 }
 
+void interrupt(void)
+{
+    if (!caught_signal)
+        caught_signal = SIGTERM;
+}
+
 void release_signals(void)
 {
     if (--open_holds)
@@ -149,6 +158,7 @@ void release_signals(void)
     holding = false;
     if (caught_signal) {
         clear_progress();
+        leave_ranks();
         signal(caught_signal, SIG_DFL);
         raise(caught_signal);
     }
@@ -156,6 +166,8 @@ void release_signals(void)
 
 hm_status save_model(const hm_model *model, const char *path)
 {
+    if (!leads())
+        return HM_OK;
     hold_signals(path);
     const hm_status status = hm_model_save(model, path);
     release_signals();
@@ -164,6 +176,8 @@ hm_status save_model(const hm_model *model, const char *path)
 
 hm_status write_file(const char *path, const void *bytes, size_t size)
 {
+    if (!leads())
+        return HM_OK;
     hold_signals(path);
     hm_output *output = NULL;
     hm_status status = hm_output_create(path, &output);

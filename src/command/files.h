@@ -26,9 +26,10 @@ hm_status check_second_output(const invocation *call, const char *option, const 
  * Pairs may nest, and then the outermost counts. The same signal a second time does not wait. */
 void hold_signals(const char *output);
 bool interrupted(void);
+void interrupt(void); /* as if SIGTERM had come, since another rank has had a signal */
 void release_signals(void);
 
-/* These hold the signals while they write. */
+/* These hold the signals while they write. Only the leading rank does. */
 hm_status write_file(const char *path, const void *bytes, size_t size);
 hm_status save_model(const hm_model *model, const char *path);
 

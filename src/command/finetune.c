@@ -99,5 +99,6 @@ const verb finetune_verb = {
               [FLAG_CHECKPOINT_EVERY] = true,
               [FLAG_RESUME] = true},
     .groups = HM_OPTIONS_FINETUNING | HM_OPTIONS_DATA | HM_OPTIONS_DEVICE,
+    .shared = true,
     .run = run,
 };

@@ -1,13 +1,32 @@
 /* --help, from the verbs' texts and the option tables. */
 #include "command.h"
+#include "ranks.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum { HELP_COLUMN = 22, LINE_WIDTH = 80 };
 
+static void print_shared_overview(void)
+{
+    puts("Harmonium on several MPI ranks, to the same bits as on one.\n"
+         "\n"
+         "Usage: mpirun -n RANKS harmonium-mpi COMMAND [ARGUMENTS] [OPTIONS]\n"
+         "\n"
+         "Commands:");
+    for (size_t i = 0; verbs[i]; i++)
+        if (verbs[i]->shared)
+            printf("  %-12s%s\n", verbs[i]->name, verbs[i]->summary);
+    puts("\n"
+         "They take the arguments and options that 'harmonium COMMAND --help' lists.");
+}
+
 void print_overview(void)
 {
+    if (rank_count()) {
+        print_shared_overview();
+        return;
+    }
     puts("Harmonium trains Restricted Boltzmann Machines, to the same bits on any device.\n"
          "\n"
          "Usage: harmonium COMMAND [ARGUMENTS] [OPTIONS]\n"

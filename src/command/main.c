@@ -1,77 +1,8 @@
-/* Finds the verb, runs it, and turns its outcome into an exit status. */
-#include "../base/spelling.h"
-#include "command.h"
-#include "console.h"
-
-#include <signal.h>
-#include <stdlib.h>
-
-enum { EXIT_USAGE = 2 };
-
-static hm_status find_verb(const char *name, const verb **found)
-{
-    hm_spelling spelling = {.typed = name + strspn(name, "-")};
-    for (size_t i = 0; verbs[i]; i++) {
-        if (strcmp(name, verbs[i]->name) == 0) {
-            *found = verbs[i];
-            return HM_OK;
-        }
-        hm_consider(&spelling, "", verbs[i]->name);
-    }
-    hm_consider(&spelling, "--", "help");
-    hm_consider(&spelling, "--", "version");
-    return FAIL(HM_ERROR_USAGE, "there is no command '%s'%s", name, spelling.suggestion);
-}
-
-static hm_status run_verb(const verb *action, int argc, char **argv)
-{
-    invocation call;
-    hm_status status = parse_arguments(action, argc, argv, &call);
-    if (status == HM_OK && call.flags[FLAG_HELP]) {
-        print_help(action);
-    } else if (status == HM_OK) {
-        open_console(call.flags[FLAG_QUIET]);
-        status = action->run(&call);
-    }
-    release_invocation(&call);
-    return status;
-}
-
-/* Sets `action` once the command line has named a verb. */
-static hm_status run(int argc, char **argv, const verb **action)
-{
-    if (argc < 2)
-        return FAIL(HM_ERROR_USAGE, "name a command, as in: harmonium train DATA -o MODEL");
-    const char *name = argv[1];
-    if (strcmp(name, "--version") == 0) {
-        printf("harmonium %s\n", hm_version());
-        return HM_OK;
-    }
-    if (strcmp(name, "help") != 0 && strcmp(name, "--help") != 0 && strcmp(name, "-h") != 0) {
-        TRY(find_verb(name, action));
-        return run_verb(*action, argc - 1, argv + 1);
-    }
-    if (argc == 2) {
-        print_overview();
-        return HM_OK;
-    }
-    TRY(find_verb(argv[2], action));
-    print_help(*action);
-    return HM_OK;
-}
+#include "program.h"
 
 int main(int argc, char **argv)
 {
-    signal(SIGXFSZ, SIG_IGN); /* a file size limit becomes a write error, which is cleaned up */
     const verb *action = NULL;
-    hm_status status = run(argc, argv, &action);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == HM_OK)
-        status = FAIL(HM_ERROR_IO, "cannot write the result to standard output");
-    if (status == HM_OK)
-        return EXIT_SUCCESS;
-    print_error();
-    if (status != HM_ERROR_USAGE)
-        return EXIT_FAILURE;
-    fprintf(stderr, "See 'harmonium %s%s--help'.\n", action ? action->name : "", action ? " " : "");
-    return EXIT_USAGE;
+    const hm_status status = run_program(argc, argv, &action);
+    return conclude_program(status, action);
 }

@@ -79,7 +79,11 @@ int main(void)
     puts(".SH COMMANDS");
     for (size_t i = 0; verbs[i]; i++)
         print_verb(verbs[i]);
-    puts(".SH EXIT STATUS\n"
+    puts(".SH SEVERAL MACHINES\n"
+         "\\fBmpirun \\-n\\fR \\fIRANKS\\fR \\fBharmonium\\-mpi\\fR runs \\fBtrain\\fR, "
+         "\\fBfinetune\\fR,\n"
+         "\\fBeval\\fR and \\fBsample\\fR with the same options, to the same results.\n"
+         ".SH EXIT STATUS\n"
          "0 for success, 1 for a failure or a difference found by \\fBverify\\fR,\n"
          "and 2 for wrong usage.\n"
          ".SH FILES\n"

@@ -2,6 +2,7 @@
 
 #include "console.h"
 #include "files.h"
+#include "ranks.h"
 #include "visible.h"
 
 #include <stdlib.h>
@@ -50,7 +51,7 @@ hm_status open_engine(row_job *job, size_t passes, const char *doing)
     TRY(hm_engine_create(job->model, job->call->options, job->rows * passes, &job->engine));
     note("%s %zu rows (device: %s, kernel: %s)", doing, job->rows, hm_engine_device(job->engine),
          hm_engine_kernel(job->engine));
-    return HM_OK;
+    return note_devices(hm_engine_device(job->engine), hm_engine_kernel(job->engine));
 }
 
 /* ---- Blocks ---- */
@@ -105,7 +106,7 @@ static hm_status write_blocks(const row_job *job, row_source *source, hm_output 
     static const row_writer plain = {write_plain_header, write_plain_rows};
     static const row_writer visible = {write_visible_header, write_visible_rows};
     const row_writer *writer = job->writer ? job->writer : job->visible ? &visible : &plain;
-    const bool wanted = job->call->flags[FLAG_OUTPUT];
+    const bool wanted = job->call->flags[FLAG_OUTPUT] && leads();
     if (wanted)
         TRY(writer->header(job, output));
     position at = {.work = start_progress("row", job->rows)};
@@ -127,7 +128,7 @@ hm_status stream_rows(const row_job *job, row_source *source)
         return OUT_OF_MEMORY();
     hold_signals(path);
     hm_output *output = NULL;
-    hm_status status = hm_output_create(path, &output);
+    hm_status status = hm_output_create(leads() ? path : "/dev/null", &output);
     if (status == HM_OK)
         status = write_blocks(job, source, output, block, block_rows);
     hm_output_free(output);

@@ -110,5 +110,6 @@ const verb sample_verb = {
     .flags = {[FLAG_OUTPUT] = true, [FLAG_SAMPLES] = true, [FLAG_SHAPE] = true},
     .options = {"steps", "temperatures", "seed"},
     .groups = HM_OPTIONS_DEVICE,
+    .shared = true,
     .run = run,
 };

@@ -133,5 +133,6 @@ const verb train_verb = {
               [FLAG_CHECKPOINT_EVERY] = true,
               [FLAG_RESUME] = true},
     .groups = HM_OPTIONS_TRAINING | HM_OPTIONS_DATA | HM_OPTIONS_DEVICE,
+    .shared = true,
     .run = run,
 };

@@ -2,6 +2,7 @@
 
 #include "console.h"
 #include "files.h"
+#include "ranks.h"
 
 #include <inttypes.h>
 
@@ -90,13 +91,15 @@ static hm_status train(training *job, const training_steps *steps)
     if (resume)
         TRY(recall_curves(&job->watch, &job->resumed));
 
+    TRY(note_devices(hm_trainer_device(job->trainer), hm_trainer_kernel(job->trainer)));
+
     const double start = seconds_now();
     TRY(run_until_stopped(job, steps));
     const double seconds = seconds_now() - start;
     const uint64_t updates = hm_trainer_updates_done(job->trainer);
     TRY(save_trained(job, output_path(call)));
     note("Wrote %s after %" PRIu64 " updates in %.2f s", output_path(call), updates, seconds);
-    if (steps->conclude)
+    if (steps->conclude && leads())
         TRY(steps->conclude(job));
     return call->flags[FLAG_JSON] ? print_summary(job, seconds) : HM_OK;
 }
