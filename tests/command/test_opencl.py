@@ -72,11 +72,15 @@ def test_cached_programs_are_reused_and_damaged_ones_rebuilt(pocl, cache):
     assert all(path.stat().st_size > 1000 for path in damaged)
 
 
-# The resident kernel takes the first, and on sm_90 the teams of the sweep kernel take the second.
-WAITING = [("--batch=100", "-k3", "--updates=300"), ("--batch=1999", "-k20", "--updates=3")]
+# By the kernel that takes them; the last needs sm_90.
+WAITING = {
+    "resident owners": ("--batch=100", "-k3", "--updates=300"),
+    "resident teams": ("--batch=100", "-k25", "--updates=30"),
+    "sweeps": ("--batch=1999", "-k20", "--updates=3"),
+}
 
 
-@pytest.mark.parametrize("job", WAITING, ids=["resident", "sweeps"])
+@pytest.mark.parametrize("job", WAITING.values(), ids=WAITING)
 def test_a_wait_that_times_out_changes_no_byte(tensor, monkeypatch, job):
     rows = binary_rows(2000, 784)
     expected = model_bytes(rows, "--hidden=500", *job, "--device=cpu")

@@ -114,6 +114,19 @@ def test_a_rank_on_the_cpu_beside_one_on_opencl(job):
     assert "Rank 1 (device: " in done.stderr
 
 
+def test_a_gpu_rank_whose_wait_times_out_changes_no_byte(monkeypatch):
+    listed = subprocess.check_output([HARMONIUM, "devices", "--json", "--quiet"])
+    if not any("tensor" in device["kernels"] for device in json.loads(listed)["devices"]):
+        pytest.skip("no GPU with tensor cores")
+    np.save("data.npy", np.random.default_rng(0).random((2000, 784)) < 0.3)
+    job = ("train", "data.npy", "--hidden=500", "--chains=3998", "-k20", "--updates=3")
+    alone(*job, "-o", "alone")
+    monkeypatch.setenv("HARMONIUM_PATIENCE", "1")
+    done = together((1, *job, "-o", "model", "--device=gpu"), (1, *job, "-o", "model", CPU))
+    assert "separate launches" in done.stderr
+    assert same("model", "alone")
+
+
 @pytest.mark.parametrize("estimator", ["ais", "exact"])
 def test_eval_gives_the_same_figures(estimator):
     def figures(text):
