@@ -99,8 +99,9 @@ uint64_t updates_to_report(const curves *watch)
     hm_trainer_layer(watch->trainer, &done, &total);
     const uint64_t epoch = hm_trainer_updates_per_epoch(watch->trainer);
     uint64_t epochs = divide_up(divide_up(total, epoch), MAX_REPORTS);
-    if (patience(watch->call) && patience(watch->call) < epochs)
-        epochs = patience(watch->call);
+    const uint64_t allowed = patience(watch->call);
+    if (allowed && allowed < epochs)
+        epochs = allowed;
     const uint64_t interval = watch->reports ? epoch * epochs : total;
     const uint64_t to_next = interval - done % interval;
     return to_next < total - done ? to_next : total - done;

@@ -130,7 +130,7 @@ static void descend(const hm_network *network, hm_step step, uint32_t index, flo
         .shape = {.rows = layer->dense.inputs + 1,
                   .columns = layer->dense.outputs,
                   .terms = step.rows[HM_POSITIVE],
-                  .left = {layer->inputs.pitch, true, layer->inputs.scale},
+                  .left = {layer->inputs.pitch, true, layer->inputs.scale, 0},
                   .right = errors_of(network, index),
                   .finish = HM_DESCEND,
                   .gain = factor,

@@ -38,7 +38,7 @@ static hm_cl_teams teams_of(const hm_rbm *rbm, unsigned count, unsigned members)
 {
     const share v = share_of(rbm, HM_VISIBLE, members);
     const share h = share_of(rbm, HM_HIDDEN, members);
-    const size_t inbox = 16 * (MAX_TILES + 4 * WARPS);
+    const size_t inbox = (size_t)16 * (MAX_TILES + 4 * WARPS);
     const size_t rounds = v.rounds > h.rounds ? v.rounds : h.rounds;
     const bool fits = v.patches + h.patches <= MAX_PATCHES && v.own + h.own <= MAX_OWN &&
                       v.own * members <= MAX_TILES && h.own * members <= MAX_TILES;
