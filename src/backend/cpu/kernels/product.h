@@ -99,27 +99,28 @@ INLINE void add_run(const hm_line *tile, const uint32_t *list, const uint32_t *e
 {
     const size_t term_lines = kind == OF_BYTES ? 1 : kind;
     ushorts wrapped[LINE_VECTORS] = {0};
-    shorts high[LINE_VECTORS] = {0};
-    shorts term[LINE_VECTORS] = {0};
+    ushorts high[LINE_VECTORS] = {0};
+    ushorts term[LINE_VECTORS] = {0};
     for (; list < end; list += LIST_STEP)
         UNROLLED (i, LIST_STEP) {
-            const shorts *line = (const shorts *)((const char *)tile + list[i]);
+            const ushorts *line = (const ushorts *)((const char *)tile + list[i]);
             UNROLLED (v, LINE_VECTORS) {
-                term[v] = line[v] + (term[v] & (int16_t)(i % term_lines ? -1 : 0));
+                term[v] = line[v] + (term[v] & (uint16_t)(i % term_lines ? -1 : 0));
                 if ((i + 1) % term_lines)
                     continue;
-                wrapped[v] += (ushorts)term[v];
+                wrapped[v] += term[v];
                 SETTLE(wrapped[v]);
                 if (kind != OF_BYTES) {
-                    high[v] += term[v] >> 8;
+                    high[v] += (ushorts)((shorts)term[v] >> 8);
                     SETTLE(high[v]);
                 }
             }
         }
     UNROLLED (v, LINE_VECTORS) {
-        const shorts low = (shorts)(wrapped[v] - ((ushorts)high[v] << 8));
-        const ints halves[2] = {low_shorts(low) + low_shorts(high[v]) * 256,
-                                high_shorts(low) + high_shorts(high[v]) * 256};
+        const shorts low = (shorts)(wrapped[v] - (high[v] << 8));
+        const shorts top = (shorts)high[v];
+        const ints halves[2] = {low_shorts(low) + low_shorts(top) * 256,
+                                high_shorts(low) + high_shorts(top) * 256};
         UNROLLED (i, 2)
             sums[2 * v + i] = halves[i] + (sums[2 * v + i] & (first ? 0 : -1));
     }
