@@ -7,6 +7,10 @@ pytest.register_assert_rewrite("support")
 from support import run_json  # noqa: E402
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "lengthy: takes other tests' paths, only far more often")
+
+
 @pytest.fixture(autouse=True)
 def _empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

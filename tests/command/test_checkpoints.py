@@ -120,9 +120,10 @@ def test_the_best_model_and_the_log_outlast_a_stop():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_a_checkpoint_and_prints_the_command_that_resumes(number):
-    save(binary_rows())
+    save(binary_rows(columns=60))
     model = "it's a $(model)"
-    options = ("--updates=30000", "--device=reference")
+    # The signal has seconds to arrive, since only the reference is slow at this size.
+    options = ("--hidden=60", "--updates=3000", "--device=reference")
     process = start(*TRAIN[:-1], *options, "-o", model)
     assert process.stderr.readline().startswith("Training")
     process.send_signal(number)

@@ -89,6 +89,7 @@ def clustered_rows():
     return centres[random.integers(0, 8, 600)] ^ (random.random((600, 30)) < 0.1)
 
 
+@pytest.mark.lengthy
 def test_ais_finds_the_log_z_of_20_hidden_units():
     rows = clustered_rows()
     train(rows, "--hidden=20", "--updates=1500", "--batch=50", "-k3", "--rate=0.02", *CPU)
@@ -100,6 +101,7 @@ def test_ais_finds_the_log_z_of_20_hidden_units():
     assert found["log_likelihood"] == pytest.approx(-found["free_energy"] - found["log_z"])
 
 
+@pytest.mark.lengthy
 def test_the_error_bar_is_the_spread_over_seeds():
     write_model(random_layer(30, 12, 0.5))
     options = ("--estimator=ais", "--ais-steps=100")

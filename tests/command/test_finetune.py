@@ -47,10 +47,10 @@ def metadata(path):
 
 
 def stop_midway(*options):
-    """Leaves the checkpoint `c`."""
-    line = [HARMONIUM, *TUNE, "-o", "net", *REFERENCE, "--checkpoint=c", "--checkpoint-every=7"]
+    """Leaves the checkpoint `c`. Writing it after every update gives the signal time to arrive."""
+    line = [HARMONIUM, *TUNE, "-o", "net", *REFERENCE, "--checkpoint=c", "--checkpoint-every=1"]
     with subprocess.Popen([*line, *options], stdout=subprocess.DEVNULL) as process:
-        while not Path("c").exists():
+        while not Path("c").exists() or int(metadata("c")["training.updates"]) < 7:
             assert process.poll() is None
             time.sleep(0.001)
         process.terminate()

@@ -61,6 +61,7 @@ def misfit(samples, layer):
 
 
 @pytest.mark.parametrize("method", [(), ("--temperatures=3",)], ids=["gibbs", "tempered"])
+@pytest.mark.lengthy
 def test_samples_follow_the_model(method):
     layer = write_model(random_layer(6, 4, 1.5))
     samples = sample(50_000, "--steps=50", *method)
@@ -70,6 +71,7 @@ def test_samples_follow_the_model(method):
     assert misfit(samples, layer) > 3.5
 
 
+@pytest.mark.lengthy
 def test_tempering_weighs_modes_that_gibbs_sampling_cannot_leave():
     layer = write_model(two_modes())
     assert misfit(sample(3000, "--steps=200"), layer) > 5
@@ -139,6 +141,7 @@ def conditional_means(layer, row):
     return chances @ states / chances.sum()
 
 
+@pytest.mark.lengthy
 def test_filled_cells_are_the_conditional_probabilities():
     """Every pattern of 0, 1 and missing, with the error's size taken from the spread over seeds."""
     layer = write_model(random_layer(5, 4, 1.5))
@@ -206,6 +209,7 @@ def test_a_filled_row_does_not_depend_on_its_neighbours():
 # ---- Training by parallel tempering ----
 
 
+@pytest.mark.lengthy
 def test_tempering_keeps_all_of_three_distant_clusters():
     """PCD's chains cannot leave a cluster, so it loses sight of the others."""
     centres = np.random.default_rng(0).random((3, 48)) < 0.5

@@ -124,6 +124,7 @@ def belief(layers):
 
 
 @pytest.mark.parametrize("tempering", [(), ("--temperatures", 3)])
+@pytest.mark.lengthy
 def test_samples_follow_the_model_as_a_deep_belief_network(tempering):
     layers = write_layers(random_stack(4, 3, 5, 2, scale=1.5))
     count = 20_000

@@ -218,12 +218,12 @@ def test_a_warning_names_its_layer():
 def test_a_signal_in_an_upper_layer_stops_and_the_printed_command_goes_on(base):
     train(binary_rows(), "--updates", 2, model="one")
     save(binary_rows(seed=1), "valid.npy")
-    sizes = ("--hidden", "6,40,4", "--updates", "3,1500,3", "--batch", "40,20,10", "-k", 5)
+    sizes = ("--hidden", "60,64,4", "--updates", "3,1500,3", "--batch", "40,20,10", "-k", 5)
     options = (*sizes, *base, "--valid", "valid.npy", "--keep-best")
     whole = train(binary_rows(), *options, "--device", "cpu", "--threads", 1, model="whole")
     line = [HARMONIUM, "train", "data.npy", "-o", MODEL, *map(str, options), *REFERENCE]
     with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as p:
-        while ": 40 units" not in p.stderr.readline():
+        while ": 64 units" not in p.stderr.readline():
             assert p.poll() is None
         p.send_signal(signal.SIGINT)
         command = shlex.split(p.stderr.read().splitlines()[-1])

@@ -164,6 +164,7 @@ def test_only_the_hidden_layer_is_enumerated(kind):
 
 
 @METHODS
+@pytest.mark.lengthy
 def test_gaussian_samples_follow_the_model(method):
     model = Gaussian()
     samples = output("sample", "-n", 30_000, "--steps=30", *method)
@@ -182,6 +183,7 @@ def test_gaussian_samples_follow_the_model(method):
 
 
 @METHODS
+@pytest.mark.lengthy
 def test_categorical_samples_follow_the_model(method):
     model = Categorical()
     samples = output("sample", "-n", 50_000, "--steps=30", *method)

@@ -1,7 +1,8 @@
 /* Every instruction set, at several thread counts, gives the reference's bytes for seeded random
  * shapes and options. It needs no library but libc, so that it can be built for other CPUs.
  *
- * Usage: equality [RANDOM-CASES]. The output is TAP. */
+ * Usage: equality [RANDOM-CASES]. The output is TAP. Where it runs slowly, set ROTATE_THREADS, and
+ * the cases take turns among the thread counts. */
 #include "backend/cpu/cpu.h"
 #include "base/error.h"
 #include "data/data.h"
@@ -159,7 +160,7 @@ static hm_status check_backend(const hm_isa *isa, uint32_t threads, const hm_tri
     return HM_OK;
 }
 
-/* The corners are large, so each takes only one of the thread counts. */
+/* The corners are large, so they always take turns among the thread counts. */
 static hm_status check_shape(const hm_isa_list *list, shape s, uint64_t number)
 {
     hm_data *data = NULL;
@@ -167,6 +168,7 @@ static hm_status check_shape(const hm_isa_list *list, shape s, uint64_t number)
     hm_transcript *transcript = NULL;
     hm_backend *reference = NULL;
     outcome expected = {0};
+    const bool rotate = number < CORNER_COUNT || getenv("ROTATE_THREADS");
     hm_status status = make_trial(s, number, &data, &trial);
     if (status == HM_OK)
         status = hm_transcript_record(&trial, &transcript);
@@ -175,7 +177,7 @@ static hm_status check_shape(const hm_isa_list *list, shape s, uint64_t number)
     if (status == HM_OK)
         status = train(reference, &trial, &expected);
     for (size_t i = 0; status == HM_OK && i < list->count * THREAD_COUNTS; i++)
-        if (number >= CORNER_COUNT || (number + i) % THREAD_COUNTS == 0)
+        if (!rotate || (number + i) % THREAD_COUNTS == 0)
             status = check_backend(list->isas[i / THREAD_COUNTS], THREADS[i % THREAD_COUNTS],
                                    &trial, transcript, expected);
     release(expected);
