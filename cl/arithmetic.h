@@ -170,9 +170,11 @@ HM_INLINE uint32_t hm_first_position(hm_order order, uint64_t update)
 /* The last batch of an epoch may be short, and then a rank may have none of it. */
 HM_INLINE uint32_t hm_batch_rows(hm_order order, uint64_t update)
 {
-    const uint32_t taken = hm_first_position(order, update);
-    const uint32_t left = taken < order.rows ? order.rows - taken : 0;
-    return left < order.batch ? left : order.batch;
+    /* Signed, since Oclgrind cannot run the saturating subtraction that LLVM would make of it. */
+    const int64_t left = (int64_t)order.rows - hm_first_position(order, update);
+    if (left < 0)
+        return 0;
+    return left < order.batch ? (uint32_t)left : order.batch;
 }
 
 /* A permutation of 0 .. rows-1: a Feistel network on the next power of 4, applied again until the
