@@ -1,8 +1,8 @@
 /* Every instruction set, at several thread counts, gives the reference's bytes for seeded random
  * shapes and options. It needs no library but libc, so that it can be built for other CPUs.
  *
- * Usage: equality [RANDOM-CASES]. The output is TAP. Where it runs slowly, set ROTATE_THREADS, and
- * the cases take turns among the thread counts. */
+ * Usage: equality [RANDOM-CASES]. The output is TAP. Where it runs slowly, set BRIEF_EQUALITY: all
+ * cases then take turns among the thread counts, and the corners train only once, in stages. */
 #include "backend/cpu/cpu.h"
 #include "base/error.h"
 #include "data/data.h"
@@ -149,9 +149,9 @@ static hm_status check_backend(const hm_isa *isa, uint32_t threads, const hm_tri
     hm_status status = hm_cpu_open(isa, threads, &backend);
     if (status == HM_OK)
         status = hm_transcript_compare(transcript, trial, backend);
-    if (status == HM_OK)
+    if (status == HM_OK && expected.model)
         status = train(backend, trial, &found);
-    if (status == HM_OK)
+    if (status == HM_OK && expected.model)
         status = compare_outcomes(found, expected, trial->data->rows);
     release(found);
     hm_backend_close(backend);
@@ -168,16 +168,17 @@ static hm_status check_shape(const hm_isa_list *list, shape s, uint64_t number)
     hm_transcript *transcript = NULL;
     hm_backend *reference = NULL;
     outcome expected = {0};
-    const bool rotate = number < CORNER_COUNT || getenv("ROTATE_THREADS");
+    const bool corner = number < CORNER_COUNT;
+    const bool brief = getenv("BRIEF_EQUALITY");
     hm_status status = make_trial(s, number, &data, &trial);
     if (status == HM_OK)
         status = hm_transcript_record(&trial, &transcript);
     if (status == HM_OK)
         status = hm_reference_open(&reference);
-    if (status == HM_OK)
+    if (status == HM_OK && !(corner && brief))
         status = train(reference, &trial, &expected);
     for (size_t i = 0; status == HM_OK && i < list->count * THREAD_COUNTS; i++)
-        if (!rotate || (number + i) % THREAD_COUNTS == 0)
+        if (!(corner || brief) || (number + i) % THREAD_COUNTS == 0)
             status = check_backend(list->isas[i / THREAD_COUNTS], THREADS[i % THREAD_COUNTS],
                                    &trial, transcript, expected);
     release(expected);

@@ -44,7 +44,7 @@ foreach name : suites
     suite: long ? 'long' : 'unit',
     priority: long ? 1 : 0,
     # Most of a tiny update's time on PoCL would go to waking threads and to idle work-items.
-    env: long ? {'POCL_DEVICES': 'basic', 'POCL_MAX_WORK_GROUP_SIZE': '8'} : {},
+    env: long ? ['POCL_DEVICES=basic', 'POCL_MAX_WORK_GROUP_SIZE=8', 'POCL_WORK_GROUP_SPECIALIZATION=1'] : [],
     protocol: 'tap',
     timeout: 1800,
   )
