@@ -135,7 +135,7 @@ hm_status hm_compare_options(hm_backend *backend, const hm_options *options)
         char value[HM_OPTION_TEXT_SIZE];
         char what[HM_OPTION_TEXT_SIZE];
         HM_TRY(hm_options_get(options, option->name, value, sizeof value));
-        snprintf(what, sizeof what, "another --%s", option->name);
+        snprintf(what, sizeof what, "another %s%s", option->name[1] ? "--" : "-", option->name);
         HM_TRY(hm_compare_ranks(backend, text_checksum(value), what));
     }
     return HM_OK;

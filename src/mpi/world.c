@@ -6,11 +6,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* A rank that has failed gives the others this long to reach their next sum. Then it prints its
- * message itself and aborts the job. Lower ranks do so first, so one message is all that appears.
- */
-static const double PATIENCE_SECONDS = 10;
-static const double SECONDS_FOR_EACH_DOUBLING = 2;
+static const double PATIENCE_SECONDS = 10; /* of a rank that has failed, for the others' next sum */
+static const double LISTENING_SECONDS = 2; /* for a lower rank that has also run out of patience */
 
 enum { FINISHED = -1, MOST_IN_A_CALL = 1 << 28 }; /* MPI counts in ints */
 
@@ -31,18 +28,37 @@ static void describe_failure(hm_status status)
     snprintf(world.failure.text, sizeof world.failure.text, "%s%s", rank, error_text());
 }
 
+static void doze(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+/* Of the ranks that come here, the lowest prints its message and ends the job. Each tells all
+ * higher ones, which then only wait for that end. */
+static _Noreturn void abort_world(void)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it does not know MPI_Request_free */
+    for (int rank = world.rank + 1; rank < world.count; rank++) {
+        MPI_Request notice = MPI_REQUEST_NULL;
+        MPI_Isend(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &notice);
+        MPI_Request_free(&notice);
+    }
+    const double deadline = MPI_Wtime() + LISTENING_SECONDS;
+    for (int told = 0; told || MPI_Wtime() < deadline; doze())
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &told, MPI_STATUS_IGNORE);
+    fprintf(stderr, "harmonium: %s\n", world.failure.text);
+    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    exit(EXIT_FAILURE);
+}
+
 static void wait_or_abort(MPI_Request *request)
 {
-    double deadline = MPI_Wtime() + PATIENCE_SECONDS;
-    for (int rank = world.rank; rank; rank /= 2)
-        deadline += SECONDS_FOR_EACH_DOUBLING;
+    const double deadline = MPI_Wtime() + PATIENCE_SECONDS;
     int done = 0;
     while (MPI_Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done) {
-        if (MPI_Wtime() > deadline) {
-            fprintf(stderr, "harmonium: %s\n", world.failure.text);
-            MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-        }
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        if (MPI_Wtime() > deadline)
+            abort_world();
+        doze();
     }
 }
 

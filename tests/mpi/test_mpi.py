@@ -211,7 +211,7 @@ def test_a_signal_to_one_rank_stops_all_at_a_checkpoint():
     [
         ({"data.npy": "none.npy"}, "rank 2: none.npy"),
         ({"data.npy": "valid.npy"}, "rank 2 has other data than rank 0"),
-        ({"-k2": "-k3"}, "rank 2 has another --k than rank 0"),
+        ({"-k2": "-k3"}, "rank 2 has another -k than rank 0"),
         ({"--valid=valid.npy": "--valid=data.npy"}, "rank 2: the data of --valid differs"),
         ({"--valid=valid.npy": "--quiet"}, "rank 2: --valid differs from rank 0's"),
         ({CPU: "--device=opencl:99"}, "rank 2: there is no device opencl:99"),
@@ -243,6 +243,6 @@ def test_a_common_error_is_printed_once(arguments, status, message):
 def test_a_failure_does_not_wait_for_a_rank_that_is_stuck():
     os.mkfifo("never")  # opening it waits for a writer
     job = ("train", "data.npy", CPU, "-o", "model", "--checkpoint=checkpoint")
-    done = together((1, *job, "--resume=never"), (1, *job, "--resume=none"), status=1)
+    done = together((2, *job, "--resume=never"), (2, *job, "--resume=none"), status=1)
     (line,) = messages(done)
-    assert "rank 1: cannot read none" in line
+    assert "rank 2: cannot read none" in line
