@@ -71,9 +71,12 @@ static hm_status advance_together(hm_trainer *trainer, uint64_t limit)
     const uint32_t paced = hm_pace(trainer->meeting, INT32_MAX, count, hm_seconds() - start);
     int32_t next = backend->ranks.rank ? 0 : (int32_t)paced;
     HM_TRY(hm_sum_over_ranks(backend, &next, 1, sizeof next));
-    trainer->meeting = (uint32_t)next;
     const bool ended = trainer->done == trainer->pause || trainer->done == trainer->total;
-    return ended ? hm_compare_weights(trainer) : HM_OK;
+    trainer->meeting = ended ? 1 : (uint32_t)next; /* the next layer may be far slower */
+    /* A caller that stops after an epoch may keep that model, and never come to the end. */
+    const bool judged =
+        count == limit && (trainer->done - trainer->start) % trainer->per_epoch == 0;
+    return ended || judged ? hm_compare_weights(trainer) : HM_OK;
 }
 
 hm_status hm_trainer_advance(hm_trainer *trainer, uint64_t limit)

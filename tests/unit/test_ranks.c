@@ -29,7 +29,7 @@ struct crew {
     const hm_model *model;
     hm_options options;
     const char *path, *resume;
-    uint64_t updates; /* before the checkpoint */
+    uint64_t updates; /* before the checkpoint, or the stop */
     bool mixed;       /* every other rank is on the cpu device */
     size_t pairs, pair_width;
     hm_evaluation evaluation;
@@ -387,22 +387,53 @@ static hm_status flip_a_bit(const member *self)
     if (self->rank == 1)
         *(uint32_t *)stack->learner.rbm.weights.handle ^= 1U << 12;
     hm_status status = self->crew->path ? hm_trainer_save(trainer, NULL, NULL, "saved") : HM_OK;
-    while (status == HM_OK && hm_trainer_updates_done(trainer) < options.updates)
-        status = hm_trainer_advance(trainer, UINT64_MAX);
+    const uint64_t end = self->crew->updates;
+    while (status == HM_OK && hm_trainer_updates_done(trainer) < end)
+        status = hm_trainer_advance(trainer, end - hm_trainer_updates_done(trainer));
     hm_trainer_free(trainer);
     return status;
 }
 
-START_TEST(a_flipped_bit_is_found_at_a_checkpoint_and_at_the_end)
+/* An epoch has two updates. */
+START_TEST(a_flipped_bit_is_found_at_a_checkpoint_a_stop_after_an_epoch_and_the_end)
 {
+    static const int FOUND_AFTER[] = {1, 4, 5};
     hm_data *data = random_data(20, 9, 1);
-    crew c = {.work = flip_a_bit, .data = data, .path = _i ? "saved" : NULL};
+    crew c = {.work = flip_a_bit, .data = data, .path = _i ? NULL : "saved"};
     c.options = plain_options(4, 10, 5, .1);
+    c.updates = FOUND_AFTER[_i];
     const member *first = run(&c, 3);
     ck_assert_int_eq(first->status, HM_ERROR_MISMATCH);
-    const char *cause = _i ? "update 1, the weights of rank 1" : "update 5, the weights of rank 1";
+    char cause[64];
+    snprintf(cause, sizeof cause, "update %d, the weights of rank 1", FOUND_AFTER[_i]);
     ck_assert_msg(strstr(first->error, cause), "%s", first->error);
     ck_assert_uint_eq(files_in_folder(), 0);
+    hm_data_free(data);
+}
+
+/* ---- Pace ---- */
+
+static hm_status enter_the_second_layer(const member *self)
+{
+    const hm_options options = options_of(self);
+    hm_trainer *trainer = NULL;
+    assert_ok(hm_trainer_create(self->crew->data, &options, &trainer));
+    while (hm_trainer_updates_done(trainer) < 20)
+        assert_ok(hm_trainer_advance(trainer, UINT64_MAX));
+    assert_ok(hm_trainer_advance(trainer, UINT64_MAX));
+    ck_assert_uint_eq(hm_trainer_updates_done(trainer), 21);
+    hm_trainer_free(trainer);
+    return HM_OK;
+}
+
+/* At a small layer's pace, a large one would keep a signal or a checkpoint waiting. */
+START_TEST(each_layer_finds_its_own_pace)
+{
+    hm_data *data = random_data(20, 9, 1);
+    crew c = {.work = enter_the_second_layer, .data = data, .options = hm_default_options()};
+    set(&c.options, "hidden", "2,2");
+    set(&c.options, "updates", "20");
+    run_well(&c, 2);
     hm_data_free(data);
 }
 
@@ -472,7 +503,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, any_ranks_evaluate_and_sample_as_one_does, 0, CASES / 3);
     tcase_add_loop_test(tests, pairs_travel_in_16_bits_while_they_fit, 0, 2);
     tcase_add_loop_test(tests, ranks_that_start_differently_are_refused, 0, 2);
-    tcase_add_loop_test(tests, a_flipped_bit_is_found_at_a_checkpoint_and_at_the_end, 0, 2);
+    tcase_add_loop_test(
+        tests, a_flipped_bit_is_found_at_a_checkpoint_a_stop_after_an_epoch_and_the_end, 0, 3);
+    tcase_add_test(tests, each_layer_finds_its_own_pace);
     tcase_add_test(tests, shares_are_whole_lanes_that_cover_the_rows_evenly);
     tcase_add_test(tests, the_ranks_of_a_machine_take_its_gpus_in_turn);
     tcase_add_test(tests, ranks_on_the_same_cores_divide_them);
