@@ -60,7 +60,8 @@ subdir('src/command')
 # Declared here so that it lands at the top of the build folder.
 harmonium = executable('harmonium', 'src/command/main.c', dependencies: command, install: true)
 
-mpi = dependency('mpi', language: 'c', include_type: 'system', required: get_option('mpi'), disabler: true)
+# Meson 1.0 knows only Open MPI as 'mpi'.
+mpi = dependency('mpi', 'mpich', include_type: 'system', required: get_option('mpi'), disabler: true)
 harmonium_mpi = executable('harmonium-mpi', 'src/mpi/main.c', 'src/mpi/world.c',
   dependencies: [command, mpi],
   install: true,
