@@ -67,5 +67,10 @@ harmonium_mpi = executable('harmonium-mpi', 'src/mpi/main.c', 'src/mpi/world.c',
   install: true,
 )
 
+if get_option('python')
+  subdir('src/python')
+  subdir_done()
+endif
+
 subdir('samples')
 subdir('tests')

@@ -189,7 +189,7 @@ hm_status hm_builder_refuse_missing(const hm_builder *builder, size_t row, uint3
 {
     return hm_builder_refuse(
         builder, row, column,
-        "the cell is missing (empty, ?, NA or nan); pass --missing drop to leave such rows out, or "
+        "the cell is missing (empty, ?, NA or NaN); pass --missing drop to leave such rows out, or "
         "fill it in, as 'harmonium fill' does with a model, or pass --drop-columns %u",
         builder->columns.sources[column] + 1);
 }

@@ -1,0 +1,173 @@
+"""Arrays, sparse matrices, frames and files as the library's data."""
+
+import ctypes
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+
+from ._calls import Handle, Listener, call, logger, warn
+from ._library import ValueType, library
+from ._options import Options
+
+VALUE_TYPES = {
+    np.dtype(np.float64): ValueType.FLOAT64,  # the first is for all other numbers
+    np.dtype(np.float32): ValueType.FLOAT32,
+    np.dtype(np.uint8): ValueType.UINT8,
+    np.dtype(np.bool_): ValueType.UINT8,
+}
+LONG_CODE = 10**15  # the least of those whole numbers that keep their spelling as categories
+
+
+def on_later_data(note: str) -> None:
+    """Once a model has its columns, it is no surprise that the others are left out."""
+    if ": left out column " in note:
+        logger.info("%s", note)
+    else:
+        warn(note)
+
+
+def is_path(X: Any) -> bool:
+    return isinstance(X, str | os.PathLike)
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "iloc")
+
+
+def packed(array: Any, dtype: Any = None) -> NDArray[Any]:
+    return np.asarray(np.require(array, dtype, ("C_CONTIGUOUS", "ALIGNED")))
+
+
+def encoded(text: str) -> bytes:
+    if "\0" in text:
+        raise ValueError(f"{text!r} has a zero byte, which no name or cell may have; remove it")
+    return text.encode(errors="surrogateescape")
+
+
+def c_path(path: str | os.PathLike[str]) -> bytes:
+    return encoded(os.fsdecode(path))
+
+
+def c_strings(texts: Sequence[str]) -> Any:
+    return (ctypes.c_char_p * len(texts))(*map(encoded, texts))
+
+
+def column_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def unmasked(X: Any) -> Any:
+    """A masked cell is missing, whatever lies under the mask."""
+    if not (isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X)):
+        return X
+    cells = np.array(X, np.float64 if X.dtype.kind in "biuf" else object)
+    cells[X.mask] = np.nan
+    return cells
+
+
+def has_text(X: Any, categorical: bool) -> bool:
+    """Whether to spell the cells as a CSV would: True and long codes are categories as written."""
+    if is_frame(X):
+        return categorical or any(dtype.kind not in "biufc" for dtype in X.dtypes)
+    if not categorical or sparse.issparse(X):
+        return False
+    cells = np.asarray(X)
+    if cells.dtype.kind in "iu":
+        return int(cells.max(initial=0)) >= LONG_CODE
+    return cells.dtype.kind in "OUS"
+
+
+class Matrix:
+    """Checked values in a layout that the library reads. It copies only if it must."""
+
+    def __init__(self, X: Any, categorical: bool = False) -> None:
+        X = unmasked(X)
+        self.names = column_names(X)
+        if has_text(X, categorical):
+            self.type = ValueType.TEXT
+            self.values = self.point_to_cells(X)
+            return
+        self.values = check_array(
+            X, accept_sparse="csr", dtype=list(VALUE_TYPES), order="C", ensure_all_finite=False
+        )
+        self.type = VALUE_TYPES[self.values.dtype]
+
+    @property
+    def is_dense_numbers(self) -> bool:
+        return self.type != ValueType.TEXT and not sparse.issparse(self.values)
+
+    def point_to_cells(self, X: Any) -> Any:
+        """Spells each different value of a column once. A missing cell is a null pointer."""
+        if is_frame(X):
+            columns = [column.factorize() for _, column in X.items()]
+        else:
+            cells = check_array(X, dtype=object, ensure_all_finite=False)
+            columns = [factorize(column) for column in cells.T]
+        self.spellings = [c_strings([spelled(value) for value in values]) for _, values in columns]
+        pointers = np.zeros((len(X), len(columns)), np.uintp)
+        for index, ((codes, _), texts) in enumerate(zip(columns, self.spellings, strict=True)):
+            pointers[codes >= 0, index] = np.frombuffer(texts, np.uintp)[codes[codes >= 0]]
+        return pointers
+
+    def read(self, *rest: Any, listener: Listener) -> None:
+        """Takes the arguments that hm_data_from_dense has after the names."""
+        values = self.values
+        rest = (*values.shape, self.names and c_strings(self.names), *rest)
+        if sparse.issparse(values):
+            entries = packed(values.data)
+            starts = packed(values.indptr, np.int64)
+            indices = packed(values.indices, np.int32)
+            arguments = (entries.ctypes, self.type, starts, indices, *rest)
+            call(library.hm_data_from_csr, *arguments, listener=listener)
+        else:
+            stride = values.shape[1] * values.itemsize
+            arguments = (packed(values).ctypes, self.type, stride, *rest)
+            call(library.hm_data_from_dense, *arguments, listener=listener)
+
+
+def spelled(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return "" if value is None else str(value)
+
+
+def factorize(column: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
+    codes: dict[Any, int] = {}
+    return np.array([codes.setdefault(cell, len(codes)) for cell in column]), list(codes)
+
+
+class Data(Handle):
+    """Rows for training, or for a model. If incomplete, `missing` marks their missing cells."""
+
+    def __init__(
+        self, source: Any, options: Options, model: Handle | None = None, incomplete: bool = False
+    ) -> None:
+        super().__init__(library.hm_data_free)
+        self.missing = Handle(library.hm_data_free)
+        missing = self.missing.slot if incomplete else None
+        listener = on_later_data if model else warn
+        if isinstance(source, Matrix):
+            source.read(options, model, self.slot, missing, listener=listener)
+        elif incomplete:
+            arguments = (c_path(source), options, model, self.slot, missing)
+            call(library.hm_data_read_incomplete, *arguments, listener=listener)
+        else:
+            call(library.hm_data_read, c_path(source), options, model, self.slot, listener=listener)
+        self.rows: int = library.hm_data_rows(self)
+
+
+def source_of(X: Any, categorical: bool) -> Any:
+    return X if is_path(X) else Matrix(X, categorical)
+
+
+class Labels(Handle):
+    def __init__(self, classes: NDArray[Any], names: Sequence[str]) -> None:
+        super().__init__(library.hm_labels_free)
+        codes, count = classes.astype(np.int32), len(names)
+        call(library.hm_labels_from_memory, codes, len(codes), c_strings(names), count, self.slot)

@@ -1,0 +1,142 @@
+"""What the estimators have in common."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _export
+from ._data import Data, Matrix, is_path, source_of
+from ._engine import Engine
+from ._library import Kind, ModelType
+from ._model import FilePath, Layer, Model
+from ._options import READING, Options
+from ._progress import Progress
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """An estimator that other tools can take over."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _fitted_model(self) -> Model:
+        raise NotImplementedError
+
+    def _network(self) -> _export.Network:
+        raise NotImplementedError
+
+    def save(self, path: FilePath) -> None:
+        """Writes the model file that the command and the C library read."""
+        self._fitted_model().save(path)
+
+    def to_torch(self) -> Any:
+        """A `torch.nn.Sequential` that gives what `transform` does, or a classifier's logits.
+
+        A scale or a standardisation is folded in. Apply a threshold or one-hot coding beforehand.
+        """
+        return _export.to_torch(self._network())
+
+    def to_onnx(self) -> Any:
+        """An `onnx.ModelProto` that gives what `transform` or `predict_proba` does.
+
+        It takes float32 rows as "input", with categorical columns one-hot, and gives "output".
+        """
+        return _export.to_onnx(self._network())
+
+
+class ModelEstimator(Estimator):
+    """One whose fitted state is a model of the library's."""
+
+    verbose: int
+    n_features_in_: int
+    _model: Model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _fitted_model(self) -> Model:
+        check_is_fitted(self)
+        return self._model
+
+    @property
+    def layers_(self) -> tuple[Layer, ...]:
+        """Read-only copies of each layer's parameters, from the data up."""
+        return self._fitted_model().layers
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model's file, and names nothing private, so later releases read it."""
+        state = dict(super().__getstate__())
+        if "_model" in state:
+            state["model_file"] = state.pop("_model").to_bytes()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if "model_file" in state:
+            state["_model"] = Model.from_bytes(state.pop("model_file"))
+        super().__setstate__(state)
+
+    def _check_names(self, X: Any) -> None:
+        """Refuses before the training what `_keep` would refuse after it."""
+        if not is_path(X):
+            validate_data(BaseEstimator(), X, skip_check_array=True)
+
+    def _keep(self, model: Model, X: Any = None) -> None:
+        """Without the matrix that it learned from, the model says what the columns are."""
+        if X is not None and not is_path(X):
+            validate_data(self, X, skip_check_array=True)
+        else:
+            self.n_features_in_ = len(model.columns)
+            if model.column_names:
+                self.feature_names_in_ = np.array(model.column_names, object)
+            elif hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
+        self._model = model
+
+    def _network(self) -> _export.Network:
+        """It takes arrays as this estimator does, so not by a scale that came with IDX bytes."""
+        model = self._fitted_model()
+        first, *others = model.folded_layers()
+        reading = model.options(READING)
+        scale, threshold = float(self._reading()["scale"] or 1), reading.get("threshold")
+        if threshold is None:
+            first = first._replace(weight=first.weight * (reading.get("scale", 1) / scale))
+        return _export.Network(
+            [first, *others],
+            model.type == ModelType.CLASSIFIER,
+            None if threshold is None else threshold * scale,
+        )
+
+    def _device(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _reading(self) -> dict[str, Any]:
+        """The options for later data, besides those that the model remembers."""
+        raise NotImplementedError
+
+    def _read(self, X: Any, model: Model, incomplete: bool = False) -> Data:
+        source = source_of(X, model.kind == Kind.CATEGORICAL)
+        reading = self._reading()
+        if not isinstance(source, Matrix):
+            return Data(source, Options(**reading), model, incomplete)
+        width = source.values.shape[1]
+        try:
+            return Data(source, Options(**reading | {"format": None}), model, incomplete)
+        except ValueError as error:
+            if width == self.n_features_in_ or source.names:
+                raise
+            # Tools built on scikit-learn look for these words.
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: {error}"
+            ) from None
+
+    def _progress(self) -> Progress:
+        return Progress(self, self.verbose)
+
+    def _engine(self, rows: int) -> Engine:
+        return Engine(self._model, Options(**self._device()), rows, self._progress())

@@ -1,0 +1,89 @@
+"""A training on a device."""
+
+from ctypes import c_uint64
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._calls import Handle, call, check, collecting, warn
+from ._data import Data, Labels, packed
+from ._library import library
+from ._model import Model
+from ._options import Options
+from ._progress import Progress
+
+
+class State(NamedTuple):
+    """As hm_trainer_get_state gives it."""
+
+    weights: NDArray[Any]
+    visible_biases: NDArray[Any]
+    hidden_biases: NDArray[Any]
+    chains: NDArray[Any]
+
+
+class Trainer(Handle):
+    """Trains RBMs, or fine-tunes a model to labels. Use it in a `with` block."""
+
+    def __init__(
+        self,
+        data: Data,
+        options: Options,
+        progress: Progress,
+        tuning: tuple[Model, Labels] | None = None,
+    ) -> None:
+        super().__init__(library.hm_trainer_free)
+        self.data = data  # it must outlive the trainer
+        self.progress = progress
+        if tuning:
+            model, labels = tuning
+            arguments = (model, data, labels, options, self.slot)
+            call(library.hm_finetuning_create, *arguments, listener=progress.note)
+        else:
+            call(library.hm_trainer_create, data, options, self.slot, listener=progress.note)
+        self.total: int = library.hm_trainer_updates_total(self)
+
+    @property
+    def done(self) -> int:
+        return int(library.hm_trainer_updates_done(self))
+
+    def announce(self, work: str) -> None:
+        device = library.hm_trainer_device(self).decode(errors="replace")
+        kernel = library.hm_trainer_kernel(self).decode()
+        self.progress.note(
+            f"{work} on {self.data.rows} rows with {self.total} updates "
+            f"(device: {device}, kernel: {kernel})"
+        )
+
+    def advance(self, end: int) -> None:
+        """Returns after about 0.1 s, so that Python can take Ctrl-C, or at the end of a layer."""
+        call(library.hm_trainer_advance, self, end - self.done, listener=self.progress.note)
+
+    def finish(self, diagnose: bool) -> Model:
+        while self.done < self.total:
+            self.advance(self.total)
+            self.progress.show(self.done / self.total)
+            done, total = c_uint64(), c_uint64()
+            layer = library.hm_trainer_layer(self, done, total)
+            if diagnose and done.value == total.value:
+                self.diagnose(f"layer {layer + 1}: " if total.value < self.total else "")
+        model = Model()
+        call(library.hm_trainer_model, self, model.slot)
+        return model
+
+    def diagnose(self, place: str) -> None:
+        with collecting(lambda line: warn(place + line)) as callback:
+            check(library.hm_trainer_diagnose(self, callback, None))
+
+    def set_state(self, state: State) -> None:
+        """The caller has checked the shapes."""
+        *parameters, chains = state
+        arrays = [packed(array, np.float32) for array in parameters]
+        call(library.hm_trainer_set_state, self, *arrays, packed(chains, np.uint8))
+
+    def get_state(self, like: State) -> State:
+        dtypes = (np.float32, np.float32, np.float32, np.uint8)
+        state = State(*(np.empty(a.shape, dtype) for a, dtype in zip(like, dtypes, strict=True)))
+        call(library.hm_trainer_get_state, self, *state)
+        return state
