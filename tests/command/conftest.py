@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,8 @@ from support import run_json  # noqa: E402
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "lengthy: takes other tests' paths, only far more often")
+    # In a background job it is ignored, and the command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -117,6 +117,7 @@ def test_long_chains_can_be_interrupted(verb):
         while len(files_here()) == 2 or b"device" not in process.stderr.readline():
             assert process.poll() is None
         process.terminate()
+        process.communicate()
     assert process.returncode == -signal.SIGTERM
     assert files_here() == ["data.npy", MODEL]
 
