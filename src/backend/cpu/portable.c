@@ -6,7 +6,7 @@
 enum { TABLE_VECTORS = 4 };
 enum { WEIGHT_LINE_COST = 90, BYTE_LINE_COST = 50, TABLE_COST = 22000, LOOKUP_COST = 800 };
 
-static floats fused_by_elements(floats a, floats b, floats c)
+INLINE floats fused_by_elements(floats a, floats b, floats c)
 {
     UNROLLED (i, WIDTH)
         c[i] = fmaf(a[i], b[i], c[i]);
@@ -19,6 +19,11 @@ INLINE floats fused(floats a, floats b, floats c)
     return fused_by_elements(a, b, c);
 }
 #else
+__attribute__((noinline)) static floats fused_by_library(floats a, floats b, floats c)
+{
+    return fused_by_elements(a, b, c);
+}
+
 /* A double holds the product exactly. Denormals aside, rounding the sum twice errs only if it first
  * lands halfway between two floats, which is rare enough to leave to the library. */
 INLINE floats fused(floats a, floats b, floats c)
@@ -29,7 +34,7 @@ INLINE floats fused(floats a, floats b, floats c)
     uints bits[2];
     load_halves(&sum, bits);
     if (any(bits[0] << 3 == 0x80000000U))
-        return fused_by_elements(a, b, c);
+        return fused_by_library(a, b, c);
     return __builtin_convertvector(sum, floats);
 }
 #endif
