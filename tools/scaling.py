@@ -19,14 +19,20 @@ from compare import TOOLS, markdown
 LEAST_WIDE_BATCH = 136  # whole lanes whose sums need 32 bits, as a large job's do
 
 
-def milliseconds(args: argparse.Namespace, ranks: int, batch: int, k: int, updates: int) -> float:
-    """Of one update: the least of several runs."""
+def milliseconds(args: argparse.Namespace, ranks: int, batch: int, k: int) -> float:
+    """Of one update, in one run."""
     with tempfile.TemporaryDirectory() as folder:
         command = [*shlex.split(args.launcher), "-n", ranks, args.program, "train", args.data]
-        command += ["--hidden", args.hidden, "--batch", batch, "-k", k, "--updates", updates]
+        command += ["--hidden", args.hidden, "--batch", batch, "-k", k, "--updates", args.updates]
         command += ["--device=cpu", "--threads=1", "--json", "--quiet", "-o", f"{folder}/model"]
-        runs = [subprocess.check_output(list(map(str, command))) for _ in range(args.repeats)]
-    return min(float(json.loads(run)["seconds"]) for run in runs) / updates * 1000
+        report = json.loads(subprocess.check_output(list(map(str, command))))
+    return float(report["seconds"] / args.updates * 1000)
+
+
+def least_times(args: argparse.Namespace, ranks: list[int], batch: int, k: int) -> dict[int, float]:
+    """The numbers of ranks take turns, so that a machine's slow spell falls on all alike."""
+    turns = [{n: milliseconds(args, n, batch, k) for n in ranks} for _ in range(args.repeats)]
+    return {n: min(turn[n] for turn in turns) for n in ranks}
 
 
 def counts(text: str) -> list[int]:
@@ -53,8 +59,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     ranks = sorted({1, *args.ranks})
-    whole = {n: milliseconds(args, n, args.batch, args.k, args.updates) for n in ranks}
-    exchange = {n: milliseconds(args, n, LEAST_WIDE_BATCH, 1, args.updates) for n in ranks}
+    whole = least_times(args, ranks, args.batch, args.k)
+    exchange = least_times(args, ranks, LEAST_WIDE_BATCH, 1)
     divided = whole[1] - exchange[1]
     rows = [
         [
