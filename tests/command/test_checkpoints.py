@@ -67,6 +67,7 @@ def test_other_visible_units_resume_too(visible):
     assert Path(MODEL).read_bytes() == unbroken(*options)
 
 
+@pytest.mark.lengthy
 def test_twenty_kills_with_another_back_end_each_time(opencl_devices):
     save(grey_rows(50, 37))
     device = opencl_devices[0]

@@ -13,6 +13,7 @@ def instruction_sets():
 
 
 @pytest.mark.parametrize("rows", [binary_rows(150, 331), grey_rows(150, 331)], ids=["0/1", "grey"])
+@pytest.mark.lengthy
 def test_every_instruction_set_and_thread_count_writes_the_same_files(rows, monkeypatch):
     options = ("--hidden=200", "--batch=70", "--epochs=2")
     train(rows, *options, model="reference")
@@ -40,6 +41,7 @@ def test_the_cpu_takes_no_opencl_kernel(verb):
 
 
 @pytest.mark.usefixtures("no_opencl")
+@pytest.mark.lengthy
 def test_without_opencl_verify_checks_every_instruction_set():
     report = run_json("verify")
     assert report["equal"]

@@ -45,6 +45,7 @@ def model_bytes(rows, *options):
 
 def test_work_groups_of_one_item_give_the_same_bits(pocl, monkeypatch):
     monkeypatch.setenv("POCL_MAX_WORK_GROUP_SIZE", "1")
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")  # builds in a third of the time
     assert run_json("verify", save(grey_rows(21, 600)), "--hidden=70", *pocl)["equal"]
 
 

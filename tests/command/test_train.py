@@ -113,6 +113,7 @@ def test_a_sparsity_rate_needs_a_target():
     assert "give --sparsity too" in done.stderr
 
 
+@pytest.mark.lengthy
 def test_constant_columns_give_finite_parameters():
     data = binary_rows()
     data[:, 0], data[:, 1] = False, True
@@ -123,6 +124,7 @@ def test_constant_columns_give_finite_parameters():
     assert 0 < result["validation"][-1]["gap"] < 100
 
 
+@pytest.mark.lengthy
 def test_weights_outgrow_the_first_grid_without_wrapping():
     data = np.eye(4)
     options = "--updates=200000 -k1 --rate=0.5 --decay=0 --method=cd --no-centering"

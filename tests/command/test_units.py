@@ -268,6 +268,7 @@ def two_clusters():
 
 
 @pytest.mark.parametrize("option", ["--method=pcd", "--method=cd", "--method=pt", "--no-centering"])
+@pytest.mark.lengthy
 def test_gaussian_units_learn_what_independent_columns_cannot(option):
     rows = two_clusters()
     run("train", save(rows[:300]), "-o", MODEL, *GAUSSIAN, "--hidden=4", option, *CPU)
@@ -278,6 +279,7 @@ def test_gaussian_units_learn_what_independent_columns_cannot(option):
 
 
 @pytest.mark.parametrize("option", ["--method=pcd", "--method=cd", "--method=pt"])
+@pytest.mark.lengthy
 def test_categorical_units_learn_that_columns_agree(option):
     """A row repeats one letter, but three in ten of its cells are drawn afresh."""
     random = np.random.default_rng(0)
@@ -293,6 +295,7 @@ def test_categorical_units_learn_that_columns_agree(option):
 
 
 @pytest.mark.parametrize("option", ["--hidden=256", "--batch=2", "--no-centering"])
+@pytest.mark.lengthy
 def test_the_default_rate_is_stable_on_strongly_correlated_columns(option):
     random = np.random.default_rng(0)
     rows = random.normal(size=(200, 2)) @ random.normal(size=(2, 150))

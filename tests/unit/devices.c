@@ -15,6 +15,7 @@ typedef struct {
     bool has_opencl;
     struct {
         char id[32], kernel[32];
+        bool stand_in;
     } entries[MAX_DEVICES];
 } device_list;
 
@@ -32,10 +33,13 @@ static void append_kernels(const hm_device_info *device, void *context)
     device_list *list = context;
     if (!strcmp(device->id, "reference"))
         return;
-    list->has_opencl |= !strncmp(device->id, "opencl", strlen("opencl"));
+    const bool opencl = !strncmp(device->id, "opencl", strlen("opencl"));
+    list->has_opencl |= opencl;
     char *kernels = strdup(device->kernels);
-    for (const char *kernel = strtok(kernels, ", "); kernel; kernel = strtok(NULL, ", "))
+    for (const char *kernel = strtok(kernels, ", "); kernel; kernel = strtok(NULL, ", ")) {
         append(list, device->id, kernel);
+        list->entries[list->count - 1].stand_in = opencl && !strcmp(device->kind, "cpu");
+    }
     free(kernels);
 }
 
@@ -70,6 +74,11 @@ int device_count(void)
 bool has_opencl(void)
 {
     return devices()->has_opencl || getenv("CI");
+}
+
+bool is_opencl_on_a_cpu(int device)
+{
+    return devices()->entries[device].stand_in;
 }
 
 hm_options device_options(int device)

@@ -11,6 +11,7 @@ int device_count(void);
 
 /* Likewise always true in CI. */
 bool has_opencl(void);
+bool is_opencl_on_a_cpu(int device);
 
 /* The default options, on that device and kernel. */
 hm_options device_options(int device);

@@ -12,7 +12,9 @@ START_TEST(a_long_hot_training_neither_overflows_nor_wraps)
     hm_data *data = random_data(ROWS, ROWS, 1);
     for (size_t row = 0; row < ROWS; row++)
         data->cells[row] = 1U << row;
-    hm_options options = plain_options(HIDDEN, ROWS, 200000, .5);
+    /* PoCL takes 20 times the cpu device's time, for the same bytes. */
+    const uint64_t updates = is_opencl_on_a_cpu(_i) ? 20000 : 200000;
+    hm_options options = plain_options(HIDDEN, ROWS, updates, .5);
     options.momentum = .9;
     hm_learner learner;
     assert_ok(hm_learner_init(&learner, backend, data, &options, 0));
