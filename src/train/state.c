@@ -17,18 +17,23 @@ static hm_status learner_of(hm_trainer *trainer, bool chains, hm_learner **learn
     return HM_OK;
 }
 
+/* Which byte of the hidden states holds a chain's unit, as its bit chain % HM_LANE. */
+static size_t byte_of(const hm_learner *learner, size_t chain, size_t unit)
+{
+    return chain / HM_LANE * learner->rbm.stride[HM_HIDDEN] + unit;
+}
+
 static hm_status get_chains(const hm_learner *learner, uint8_t *chains)
 {
     const hm_buffer buffer = learner->run.chain[HM_HIDDEN].states;
     const size_t units = learner->rbm.units[HM_HIDDEN];
-    const size_t stride = learner->rbm.stride[HM_HIDDEN];
     uint8_t *lanes = hm_allocate(buffer.size, 1, "the chains' states");
     if (!lanes)
         return HM_ERROR_MEMORY;
     const hm_status status = hm_read(learner->backend, lanes, buffer, buffer.size);
     for (size_t chain = 0; chain < learner->options.chains; chain++)
         for (size_t h = 0; h < units; h++)
-            chains[chain * units + h] = lanes[chain / HM_LANE * stride + h] >> chain % HM_LANE & 1;
+            chains[chain * units + h] = lanes[byte_of(learner, chain, h)] >> chain % HM_LANE & 1;
     free(lanes);
     return status;
 }
@@ -51,14 +56,13 @@ static hm_status set_chains(const hm_learner *learner, const uint8_t *chains)
 {
     const hm_buffer buffer = learner->run.chain[HM_HIDDEN].states;
     const size_t units = learner->rbm.units[HM_HIDDEN];
-    const size_t stride = learner->rbm.stride[HM_HIDDEN];
     uint8_t *lanes = hm_allocate(buffer.size, 1, "the chains' states");
     if (!lanes)
         return HM_ERROR_MEMORY;
     unsigned all = 0;
     for (size_t chain = 0; chain < learner->options.chains; chain++)
         for (size_t h = 0; h < units; h++) {
-            lanes[chain / HM_LANE * stride + h] |= chains[chain * units + h] << chain % HM_LANE;
+            lanes[byte_of(learner, chain, h)] |= chains[chain * units + h] << chain % HM_LANE;
             all |= chains[chain * units + h];
         }
     if (all <= 1)
