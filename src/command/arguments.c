@@ -99,11 +99,6 @@ static void build_grammar(const verb *action, grammar *rules)
     }
 }
 
-static const char *dashes(const char *name)
-{
-    return name[1] ? "--" : "-";
-}
-
 static hm_status unknown_option(const grammar *rules, const char *argument)
 {
     const int length = (int)strcspn(argument, "=");

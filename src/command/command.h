@@ -74,6 +74,11 @@ static inline bool takes_flag(const verb *action, flag which)
     return action->flags[which] || which >= FLAG_JSON;
 }
 
+static inline const char *dashes(const char *name)
+{
+    return name[1] ? "--" : "-";
+}
+
 /* The library's options that it takes, in turn, with the help and the defaults that it has. */
 const hm_option_info *option_of(const verb *action, size_t index);
 bool names_option(const verb *action, const hm_option_info *option);

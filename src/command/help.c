@@ -53,7 +53,7 @@ static void lay_out(const hm_option_info *option, const help_style *style)
     else if (!option->hint && value)
         snprintf(spelling, sizeof spelling, "--%s, --no-%s", name, name);
     else
-        snprintf(spelling, sizeof spelling, "%s%s", name[1] ? "--" : "-", name);
+        snprintf(spelling, sizeof spelling, "%s%s", dashes(name), name);
     if (value && !option->hint)
         value = strcmp(value, "true") == 0 ? "on" : "off";
     style->option(option, spelling, value);

@@ -60,7 +60,7 @@ static hm_status match_flag(const invocation *call, flag which)
         text = input_at(call, i) == text || which == FLAG_RESUME ? "" : text;
     const char *name = flag_table[which].name;
     char spelling[VALUE_SIZE];
-    snprintf(spelling, sizeof spelling, "%s%s", name[1] ? "--" : "-", name);
+    snprintf(spelling, sizeof spelling, "%s%s", dashes(name), name);
     return match_text(text, spelling);
 }
 
