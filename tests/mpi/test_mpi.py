@@ -240,7 +240,9 @@ def test_a_common_error_is_printed_once(arguments, status, message):
     assert message in line
 
 
-def test_a_failure_does_not_wait_for_a_rank_that_is_stuck():
+def test_a_failure_does_not_wait_for_a_rank_that_is_stuck(monkeypatch):
+    # Open MPI 4.1.4's mpirun now and then crashes as it relays its own notice of MPI_Abort.
+    monkeypatch.setenv("OMPI_MCA_orte_execute_quiet", "1")
     os.mkfifo("never")  # opening it waits for a writer
     job = ("train", "data.npy", CPU, "-o", "model", "--checkpoint=checkpoint")
     done = together((2, *job, "--resume=never"), (2, *job, "--resume=none"), status=1)
