@@ -35,8 +35,8 @@ def gaussian(_: Workload, inputs: Array) -> tuple[Array, Array]:
 def categorical(job: Workload, inputs: Array) -> tuple[Array, Array]:
     groups = inputs[:, : job.visible].reshape(len(inputs), job.columns, job.categories)
     running = groups.softmax(2).cumsum(2)
-    chosen = (running[..., :-1] < torch.rand(len(inputs), job.columns, 1)).sum(2, keepdim=True)
-    one_hot = (chosen == torch.arange(job.categories)).flatten(1)
+    chosen = (running[..., :-1] < torch.rand_like(running[..., :1])).sum(2, keepdim=True)
+    one_hot = (chosen == torch.arange(job.categories, device=inputs.device)).flatten(1)
     return None, torch.nn.functional.pad(one_hot, (0, inputs.shape[1] - job.visible))
 
 

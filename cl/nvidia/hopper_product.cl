@@ -98,6 +98,15 @@ HM_INLINE void sum_inputs(int sums[64], local group_memory *memory, global const
     wait_for_products(sums, 128);
 }
 
+/* Starts a cell's generator on its way from memory. */
+HM_INLINE void prefetch_cell(hm_product p, uint lane, uint unit, global const uint *generators)
+{
+    if (generators && lane < lanes_of(p.rows) && unit % 8 == 0) {
+        UNROLLED (word, 4)
+            prefetch_l2(generators + ((size_t)4 * lane + word) * p.stride + unit);
+    }
+}
+
 /* Each cell's generator is on its way while the cell before it is sampled. */
 HM_INLINE void sample_cells(hm_product p, uint first_lane, uint first_unit, local const int8 *cells,
                             ACTIVATION_PARAMETERS)
@@ -109,8 +118,15 @@ HM_INLINE void sample_cells(hm_product p, uint first_lane, uint first_unit, loca
         if (cell + 32 < 2 * SQUARE)
             next = start_cell(p, first_lane + (cell + 32) / SQUARE,
                               first_unit + (cell + 32) % SQUARE, ACTIVATION_ARGUMENTS);
-        activate_shares(p, first_lane + cell / SQUARE, first_unit + cell % SQUARE, start,
-                        cells + cell, 1, 0, ACTIVATION_ARGUMENTS);
+        const int8 own = cells[cell];
+        long exact[HM_LANE];
+        float rounded[HM_LANE];
+        UNROLLED (chain, HM_LANE) {
+            exact[chain] = own[chain];
+            rounded[chain] = (float)own[chain];
+        }
+        sample_cell(p, first_lane + cell / SQUARE, first_unit + cell % SQUARE, start, exact,
+                    rounded, ACTIVATION_ARGUMENTS);
     }
 }
 

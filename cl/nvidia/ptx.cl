@@ -47,6 +47,19 @@ HM_INLINE uint exchange(uint value, uint mask)
     return other;
 }
 
+HM_INLINE long exchange_long(long value, uint mask)
+{
+    const uint2 halves = as_uint2(value);
+    return as_long((uint2)(exchange(halves.x, mask), exchange(halves.y, mask)));
+}
+
+HM_INLINE uint largest_in_warp(uint value)
+{
+    uint largest;
+    __asm__ volatile("redux.sync.max.u32 %0,%1,0xffffffff;" : "=r"(largest) : "r"(value));
+    return largest;
+}
+
 HM_INLINE bool any_in_warp(uint value)
 {
     uint result;
@@ -144,6 +157,12 @@ HM_INLINE void increment_release(global uint *address)
     __asm__ volatile("red.release.gpu.global.add.u32 [%0],1;" ::"l"(address) : "memory");
 }
 
+HM_INLINE void add_to_long(global long *address, long value)
+{
+    __asm__ volatile("red.relaxed.gpu.global.add.u64 [%0],%1;" ::"l"(address), "l"(value)
+                     : "memory");
+}
+
 /* Copies to local memory that run in the background, in groups that a commit closes. */
 
 HM_INLINE uint local_address(local const void *pointer)
@@ -173,17 +192,6 @@ HM_INLINE void commit_copies(void)
 
 #define WAIT_FOR_COPIES(pending)                                                                   \
     __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
-
-/* Threads 8m to 8m + 7 name the rows of matrix m. Thread (g, q) gets word q of each one's row g. */
-HM_INLINE uint4 load_matrices(local const uint4 *row)
-{
-    uint words[4];
-    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3},[%4];"
-                     : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-                     : "r"(local_address(row))
-                     : "memory");
-    return (uint4)(words[0], words[1], words[2], words[3]);
-}
 
 /* A barrier of its own for `warps` warps. Number 0 is the work-group's. */
 HM_INLINE void sync_warps(uint number, uint warps)

@@ -12,19 +12,6 @@ typedef struct {
 
 #define PAIR(sums, t, e, i) ((sums).pairs[t][(i) / 2][(i) % 2 * 2 + (e)])
 
-/* Turns two of a word's four cells into an mma's A, with the chains along its 32 bytes, each 0 or
- * 1 << STATE_SHIFT. The product puts a copy of the cell every 9 bits, so each byte sees another bit
- * at the same place. */
-enum { STATE_SHIFT = 3, STATE_ONES = 0x01010101 << STATE_SHIFT };
-
-HM_INLINE uint4 spread_cells(uint cells, int first)
-{
-    const uint reversed = reverse_bits(cells);
-    const uint upper = pick_bytes(reversed, 0, 0x4443 - first) * 0x08040201U;
-    const uint lower = pick_bytes(reversed, 0, 0x4442 - first) * 0x08040201U;
-    return (uint4)(upper >> 4, lower >> 4, upper, lower) & (uint)STATE_ONES;
-}
-
 /* A block's operands as they are loaded. Four blocks are loaded before any is used. */
 #define AT_ONCE 4
 
@@ -101,12 +88,6 @@ HM_INLINE void sum_slice(const int side, const int phase, const owner *o, uint u
 }
 
 /* ---- Centering's sums over the other side ---- */
-
-HM_INLINE long exchange_long(long value, uint mask)
-{
-    const uint2 halves = as_uint2(value);
-    return as_long((uint2)(exchange(halves.x, mask), exchange(halves.y, mask)));
-}
 
 /* Sums two values over the threads with the same q. Thread g = 0 gets the first total, and g = 1
  * the second. */
@@ -198,11 +179,10 @@ HM_INLINE void center_slice(const int side, const owner *o, hm_step step, uint s
 
 /* ---- The update ---- */
 
-HM_INLINE void write_patch_planes(const owner *o, uint patch, int e, const float weights[4],
-                                  uint *extent)
+HM_INLINE void write_patch_planes(const owner *o, uint patch, int e, float4 weights, uint *extent)
 {
     ((local uint2 *)o->memory->planes[patch])[(2 * Q + e) * 8 + G] =
-        split_planes(round_four(pack4(weights), o->run.scale, extent));
+        split_planes(round_four(weights, o->run.scale, extent));
 }
 
 HM_INLINE void update_slice(const int side, const owner *o, hm_step step, uint slice,
@@ -221,18 +201,22 @@ HM_INLINE void update_slice(const int side, const owner *o, hm_step step, uint s
                                                      sums[1].own[t][e], memory->units[unit].mean);
         float weights[4];
         float velocities[4];
+        float squares[4];
         unpack4(weights, memory->weights[patch][e][THREAD]);
         unpack4(velocities, memory->velocities[patch][e][THREAD]);
+        unpack4(squares, ADAM ? memory->squares[patch][e][THREAD] : 0.F);
         UNROLLED (i, 4) {
-            velocities[i] =
-                hm_weight_velocity(step, PAIR(sums[0], t, e, i), PAIR(sums[1], t, e, i),
-                                   side == HM_HIDDEN ? others[i] : own,
-                                   side == HM_HIDDEN ? own : others[i], weights[i], velocities[i]);
-            weights[i] += velocities[i];
+            const float gradient = hm_weight_gradient(
+                step, hm_pair_contrast(step, PAIR(sums[0], t, e, i), PAIR(sums[1], t, e, i)),
+                side == HM_HIDDEN ? others[i] : own, side == HM_HIDDEN ? own : others[i],
+                weights[i]);
+            weights[i] += hm_change(step, gradient, &velocities[i], &squares[i]);
         }
         memory->weights[patch][e][THREAD] = pack4(weights);
         memory->velocities[patch][e][THREAD] = pack4(velocities);
-        write_patch_planes(o, patch, e, weights, extent);
+        if (ADAM)
+            memory->squares[patch][e][THREAD] = pack4(squares);
+        write_patch_planes(o, patch, e, pack4(weights), extent);
         if (slice == 0 && G == 0)
             memory->counts[HM_NEGATIVE][unit] = sums[1].own[t][e];
     }
@@ -303,6 +287,7 @@ HM_INLINE void learn(const int side, const owner *o, hm_step step, uint update)
 {
     uint extent = 0;
     step.centering = CENTERING;
+    step.adam = ADAM;
 #pragma unroll 1
     for (uint slice = WARP; slice < SLICES(side); slice += WARPS) {
         slice_sums sums[2];

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     uint4 planes[MOST_PATCHES][32]; /* as multiply_block takes them */
     float4 weights[MOST_PATCHES][2][32], velocities[MOST_PATCHES][2][32];
+    float4 squares[ADAM ? MOST_PATCHES : 1][2][32];
     float4 other_means[MOST_SLICES][8];
     int4 positive_pairs[MOST_PATCHES][2][32],
         positive_others[MOST_SLICES][8]; /* while the chains run */

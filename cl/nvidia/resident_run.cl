@@ -6,36 +6,36 @@ HM_INLINE size_t weight_at(const int side, uint unit, uint input)
     return side == HM_HIDDEN ? input * STRIDE(HM_HIDDEN) + unit : unit * STRIDE(HM_HIDDEN) + input;
 }
 
-/* Copies the owner's weights into local memory, or back. */
-HM_INLINE void move_weights(const int side, const owner *o, const bool in, global float *weights,
-                            global float *velocities)
+/* Copies the owner's part of a matrix into local memory, or back. */
+HM_INLINE void move_matrix(const int side, const owner *o, const bool in, global float *matrix,
+                           local float4 own[][2][32])
 {
     for (uint n = WARP; n < 2 * TILES(side) * SLICES(side); n += WARPS) {
         const uint patch = n / 2;
-        const uint e = n % 2;
-        const uint unit = o->first_unit + patch / SLICES(side) * 8 + 2 * Q + e;
-        float weight[4];
-        float velocity[4];
-        if (!in) {
-            unpack4(weight, o->memory->weights[patch][e][THREAD]);
-            unpack4(velocity, o->memory->velocities[patch][e][THREAD]);
-        }
+        const uint unit = o->first_unit + patch / SLICES(side) * 8 + 2 * Q + n % 2;
+        float4 four = in ? 0.F : own[patch][n % 2][THREAD];
         UNROLLED (i, 4) {
             const size_t at = weight_at(side, unit, patch % SLICES(side) * 32 + 4 * G + i);
-            if (in) {
-                weight[i] = unit < UNITS(side) ? weights[at] : 0.F;
-                velocity[i] = unit < UNITS(side) ? velocities[at] : 0.F;
-            } else if (unit < UNITS(side)) {
-                weights[at] = weight[i];
-                velocities[at] = velocity[i];
-            }
+            if (in && unit < UNITS(side))
+                four[i] = matrix[at];
+            else if (unit < UNITS(side))
+                matrix[at] = four[i];
         }
-        if (in) {
-            uint extent = 0;
-            o->memory->weights[patch][e][THREAD] = pack4(weight);
-            o->memory->velocities[patch][e][THREAD] = pack4(velocity);
-            write_patch_planes(o, patch, e, weight, &extent);
-        }
+        if (in)
+            own[patch][n % 2][THREAD] = four;
+    }
+}
+
+HM_INLINE void move_weights(const int side, const owner *o, const bool in, global float *weights,
+                            global float *velocities, global float *squares)
+{
+    move_matrix(side, o, in, weights, o->memory->weights);
+    move_matrix(side, o, in, velocities, o->memory->velocities);
+    if (ADAM)
+        move_matrix(side, o, in, squares, o->memory->squares);
+    for (uint n = WARP; in && n < 2 * TILES(side) * SLICES(side); n += WARPS) {
+        uint extent = 0;
+        write_patch_planes(o, n / 2, n % 2, o->memory->weights[n / 2][n % 2][THREAD], &extent);
     }
 }
 
@@ -75,12 +75,12 @@ HM_INLINE void look_ahead(const owner *o, global const hm_step *steps, global co
 
 #define RUN_PARAMETERS                                                                             \
     global const hm_step *steps, global const uchar *batches, global float *weights,               \
-        global float *velocities, global float *visible, global float *hidden,                     \
-        global uint *data_generators, global uint *visible_generators,                             \
+        global float *velocities, global float *squares, global float *visible,                    \
+        global float *hidden, global uint *data_generators, global uint *visible_generators,       \
         global uint *hidden_generators, global uchar *hidden_states
 #define RUN_ARGUMENTS                                                                              \
-    steps, batches, weights, velocities, visible, hidden, data_generators, visible_generators,     \
-        hidden_generators, hidden_states
+    steps, batches, weights, velocities, squares, visible, hidden, data_generators,                \
+        visible_generators, hidden_generators, hidden_states
 
 HM_INLINE uint first_unit_of(uint group)
 {
@@ -90,7 +90,7 @@ HM_INLINE uint first_unit_of(uint group)
 
 HM_INLINE void move_in(const int side, const owner *o, RUN_PARAMETERS)
 {
-    move_weights(side, o, true, weights, velocities);
+    move_weights(side, o, true, weights, velocities, squares);
     load_units(side, o, side == HM_HIDDEN ? hidden : visible, side == HM_HIDDEN ? visible : hidden);
     move_generators(side, HM_POSITIVE, o, true, data_generators);
     if (get_local_id(0) == 0)
@@ -103,7 +103,7 @@ HM_INLINE void move_out(const int side, const owner *o, RUN_PARAMETERS)
     move_generators(side, HM_POSITIVE, o, false, data_generators);
     /* By now every owner has long read what this overwrites. */
     if (side == HM_HIDDEN)
-        move_weights(side, o, false, weights, velocities);
+        move_weights(side, o, false, weights, velocities, squares);
     const uint unit = o->first_unit + get_local_id(0);
     if (get_local_id(0) < 8 * TILES(side) && unit < UNITS(side))
         hm_store_unit((side == HM_HIDDEN ? hidden : visible) + unit, STRIDE(side),

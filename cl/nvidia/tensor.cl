@@ -10,7 +10,7 @@
 #include "cl/nvidia/ptx.cl"
 
 #define THREAD ((uint)get_local_id(0) % 32)
-#define WARP ((uint)get_local_id(0) / 32)
+#define WARP (ITEM / 32)
 #define G (THREAD / 4)
 #define Q (THREAD % 4)
 
@@ -54,30 +54,17 @@ HM_INLINE int chain_sum(const int sums[4][4], int chain)
     return (uint)sums[j][chain % 2] * (256 >> 2 * j) + (sums[j][2 + chain % 2] >> 2 * j);
 }
 
-/* Starts a cell's generator on its way from memory. */
-HM_INLINE void prefetch_cell(hm_product p, uint lane, uint unit, global const uint *generators)
-{
-    if (generators && lane < lanes_of(p.rows) && unit % 8 == 0) {
-        UNROLLED (word, 4)
-            prefetch_l2(generators + ((size_t)4 * lane + word) * p.stride + unit);
-    }
-}
+/* Turns two of a word's four cells into an mma's A, with the chains along its 32 bytes, each 0 or
+ * 1 << STATE_SHIFT. The product puts a copy of the cell every 9 bits, so each byte sees another bit
+ * at the same place. */
+enum { STATE_SHIFT = 3, STATE_ONES = 0x01010101 << STATE_SHIFT };
 
-/* Samples a cell whose sums lie in local memory, in `shares` parts that are `pitch` apart. */
-HM_INLINE void activate_shares(hm_product p, uint lane, uint unit, cell_start start,
-                               local const int8 *cell, const int shares, const int pitch,
-                               ACTIVATION_PARAMETERS)
+HM_INLINE uint4 spread_cells(uint cells, int first)
 {
-    long8 total = 0;
-    for (int share = 0; share < shares; share++)
-        total += convert_long8(cell[share * pitch]);
-    long exact[HM_LANE];
-    float rounded[HM_LANE];
-    UNROLLED (chain, HM_LANE) {
-        exact[chain] = total[chain];
-        rounded[chain] = shares > 1 ? (float)total[chain] : (float)(int)total[chain];
-    }
-    sample_cell(p, lane, unit, start, exact, rounded, ACTIVATION_ARGUMENTS);
+    const uint reversed = reverse_bits(cells);
+    const uint upper = pick_bytes(reversed, 0, 0x4443 - first) * 0x08040201U;
+    const uint lower = pick_bytes(reversed, 0, 0x4442 - first) * 0x08040201U;
+    return (uint4)(upper >> 4, lower >> 4, upper, lower) & (uint)STATE_ONES;
 }
 
 /* For kernels whose work-groups wait for each other: counts a poll. A warp that runs out of

@@ -10,6 +10,24 @@
 
 #define GROUP_OF(size) __attribute__((reqd_work_group_size(size, 1, 1)))
 
+/* How an operation of operations.h knows its task, its item and its local memory. On a tape, a
+ * crew of GROUP items stands for the work-group. */
+#ifdef TAPE
+#define OPERATION HM_INLINE void
+#define SHAPE(type, name) uint TASK, local void *crew_memory, type name
+#define ITEM ((uint)get_local_id(0) % GROUP)
+#define LOCAL(type, name, count) local type *name = crew_memory
+HM_INLINE void MEET(void);
+#else
+#define OPERATION kernel GROUP_OF(GROUP) void
+#define SHAPE(type, name) type name
+#define TASK get_group_id(0)
+#define ITEM ((uint)get_local_id(0))
+#define LOCAL(type, name, count) local type name[count]
+#define MEET() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif
+#define GLOBAL_ITEM ((size_t)TASK * GROUP + ITEM)
+
 HM_INLINE uint lanes_of(uint rows)
 {
     return (rows + HM_LANE - 1) / HM_LANE;
@@ -81,6 +99,16 @@ HM_INLINE cell_start start_cell(hm_product p, uint lane, uint unit, ACTIVATION_P
     return start;
 }
 
+HM_INLINE void store_sums(hm_product p, uint lane, uint unit, const long exact[HM_LANE],
+                          global long *sums)
+{
+    global long2 *pairs = (global long2 *)(sums + ((size_t)lane * p.stride + unit) * HM_LANE);
+    const uint live = live_chains(p.rows, lane);
+    UNROLLED (i, HM_LANE / 2)
+        pairs[i] =
+            (long2)(live >> 2 * i & 1 ? exact[2 * i] : 0, live >> 2 * i & 2 ? exact[2 * i + 1] : 0);
+}
+
 /* Samples a cell from its sums, which come both exact and rounded to float. */
 HM_INLINE void sample_cell(hm_product p, uint lane, uint unit, cell_start start,
                            const long exact[HM_LANE], const float rounded[HM_LANE],
@@ -91,27 +119,21 @@ HM_INLINE void sample_cell(hm_product p, uint lane, uint unit, cell_start start,
     const size_t cell = (size_t)lane * p.stride + unit;
     const uint live = live_chains(p.rows, lane);
     if (sums) {
-        UNROLLED (chain, HM_LANE)
-            sums[cell * HM_LANE + chain] = live >> chain & 1 ? exact[chain] : 0;
+        store_sums(p, lane, unit, exact, sums);
         if (!generators)
             return;
     }
     global uint *words = generators + (size_t)4 * lane * p.stride + unit;
     hm_generator generator = start.generator;
-    float step = p.step;
-    float bias = start.bias;
-    if (p.ladder.lanes) {
-        const float beta = hm_beta(p.ladder, lane);
-        step *= beta;
-        bias = hm_tempered_bias(beta, bias, base ? base[unit] : 0.F);
-    }
-    const float intercept = hm_intercept(bias);
+    const hm_input_rule rule =
+        hm_tempered_rule((hm_input_rule){p.step, start.bias}, p.ladder, lane, base, unit);
+    const float intercept = hm_intercept(rule.bias);
     float uniforms[HM_LANE];
     float odds[HM_LANE];
     draw_uniforms(&generator, uniforms);
     hm_store_generator(words, p.stride, generator);
     UNROLLED (chain, HM_LANE)
-        odds[chain] = hm_odds_against(rounded[chain], hm_slope(step), intercept);
+        odds[chain] = hm_odds_against(rounded[chain], hm_slope(rule.step), intercept);
 
     states[cell] = sample_states(odds, uniforms, live);
     if (probabilities)
@@ -135,6 +157,15 @@ HM_INLINE uint phase_lanes(hm_step step, int phase)
 {
     return lanes_of(phase == HM_POSITIVE ? step.rows[HM_POSITIVE] : step.rows[HM_NEGATIVE]);
 }
+
+/* A sum of pairs. REALS is 1 if the phases hold floats, and 0 for bits and bytes. */
+#if REALS
+#define PAIR_TYPE long
+#define CONTRAST(l, positive, negative) hm_real_contrast((l).step, (l).reals, positive, negative)
+#else
+#define PAIR_TYPE int
+#define CONTRAST(l, positive, negative) hm_pair_contrast((l).step, positive, negative)
+#endif
 
 HM_INLINE int8 unpack_states(uint states)
 {

@@ -1,17 +1,17 @@
-/* Products of real matrices on any device, and what else a network needs. See dense.h.
+/* Products of real matrices on any device. See dense.h.
  *
- * A work-group of SIDE x SIDE items makes a square tile of sums, and each item 2 x 2 of them. The
- * factors pass through local memory as integers, TILE terms at a time. */
-#include "cl/portable/finish.cl"
+ * A work-group of GROUP = SIDE x SIDE items makes a square tile of sums, and each item 2 x 2 of
+ * them. The factors pass through local memory as integers, TILE terms at a time. */
+#include "cl/portable/tree.cl"
+#include "cl/shared/dense.h"
 
 #define TILE (2 * SIDE)
-#define ITEMS (SIDE * SIDE)
 
 /* Rounds a square of a factor into tile[term][outer], where `outer` runs along the sums. */
 HM_INLINE void stage(local int tile[TILE][TILE + 1], global const float *matrix, uint pitch,
                      bool terms_along_rows, hm_range range, uint2 first, uint2 end)
 {
-    for (uint i = get_local_id(0); i < TILE * TILE; i += ITEMS) {
+    for (uint i = get_local_id(0); i < TILE * TILE; i += GROUP) {
         const uint2 at =
             terms_along_rows ? (uint2)(i / TILE, i % TILE) : (uint2)(i % TILE, i / TILE);
         const uint2 place = first + at;
@@ -22,7 +22,25 @@ HM_INLINE void stage(local int tile[TILE][TILE + 1], global const float *matrix,
     }
 }
 
-kernel GROUP_OF(ITEMS) void multiply(DENSE_PARAMETERS)
+/* Returns the output's amax. A sum beyond the matrix is passed over. */
+HM_INLINE uint finish_sum(const hm_dense_shape *shape, hm_dense_arrays arrays, float unit, uint row,
+                          uint column, long sum)
+{
+    if (row >= shape->rows || column >= shape->columns)
+        return 0;
+    if (hm_keeps_sums(shape)) {
+        ((global long *)arrays.outputs)[hm_sum_place(shape, row, column)] = sum;
+        return 0;
+    }
+    float x = (float)sum;
+    return hm_finish_sums(shape, arrays, unit, hm_strip_at(shape, row, column, 1), &x);
+}
+
+kernel GROUP_OF(GROUP) void multiply(hm_dense_shape shape, global const float *left,
+                                     global const float *right, global uint *amaxes,
+                                     global float *outputs, global const float *biases,
+                                     global const float *values, global float *velocities,
+                                     global float *squares)
 {
     local int lefts[TILE][TILE + 1];
     local int rights[TILE][TILE + 1];
@@ -34,8 +52,6 @@ kernel GROUP_OF(ITEMS) void multiply(DENSE_PARAMETERS)
     const uint across = get_local_id(0) % SIDE * 2;
     const hm_range left_range = hm_range_of(shape.left, amaxes);
     const hm_range right_range = hm_range_of(shape.right, amaxes);
-    if (get_local_id(0) == 0)
-        group_amax = 0;
 
     long sums[2][2] = {{0, 0}, {0, 0}};
     for (uint term = 0; term < shape.terms; term += TILE) {
@@ -50,25 +66,11 @@ kernel GROUP_OF(ITEMS) void multiply(DENSE_PARAMETERS)
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    const hm_dense_arrays arrays = DENSE_ARRAYS;
+    const hm_dense_arrays arrays = {outputs, biases, values, velocities, squares};
     const float unit = hm_sum_unit(left_range, right_range);
     uint amax = 0;
     UNROLLED (i, 4)
         amax = max(amax, finish_sum(&shape, arrays, unit, first_row + down + i / 2,
                                     first_column + across + i % 2, sums[i / 2][i % 2]));
-    publish_amax(amax, &group_amax, amaxes, shape.amax);
-}
-
-/* An item takes one group of one row. */
-kernel GROUP_OF(ITEMS) void softmax_errors(uint rows, uint pitch, uint groups,
-                                           global const uint *starts, global const float *targets,
-                                           global float *errors, global uint *amax_of, uint amax)
-{
-    const size_t row = get_global_id(0) / groups;
-    const uint group = get_global_id(0) % groups;
-    if (row >= rows)
-        return;
-    const size_t at = row * pitch + starts[group];
-    const uint count = starts[group + 1] - starts[group];
-    atomic_max(amax_of + amax, hm_softmax_errors(errors + at, targets + at, count));
+    publish_amax(shape.amax == HM_NO_AMAX ? 0 : amax, &group_amax, amaxes + shape.amax);
 }

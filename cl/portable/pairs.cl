@@ -65,8 +65,7 @@ HM_INLINE void put(const fetched *f, local stage *s)
     }
 }
 
-kernel GROUP_OF(ITEMS) void tiled_pairs(hm_learning l, uint work, PHASE_PARAMETERS,
-                                        global int4 *pairs,
+kernel GROUP_OF(ITEMS) void tiled_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
                                         global const hm_correction *restrict corrections,
                                         global float4 *restrict weights,
                                         global float4 *restrict velocities, global uint *events)
@@ -124,7 +123,7 @@ kernel GROUP_OF(ITEMS) void tiled_pairs(hm_learning l, uint work, PHASE_PARAMETE
     if (v >= visible_stride)
         return;
     const size_t corner = (size_t)v * fours + h / 4;
-    if (!(work & HM_UPDATE)) {
+    if (!(l.work & HM_UPDATE)) {
         UNROLLED (i, TALL) {
             pairs[corner + i * fours] = positive[i];
             pairs[corner + ((size_t)visible_stride + i) * fours] = total[i] - positive[i];

@@ -1,13 +1,12 @@
 /* The statistics and the update of single units, and the plain passes over the weights.
- * REALS is 1 if the phases hold floats, and 0 for bits and bytes.
  *
  * `dots` holds, for centering, each side's norm and then each row's dot with the other side's
  * offsets: long8 [2 + [side][phase][lane]], with room for the larger phase's lanes in both. If the
  * penalty reaches the biases, each unit's `weighted` follows, visible units first. */
 #include "cl/portable/tree.cl"
 
-#define ACROSS (GROUP < 32 ? GROUP : 32)
-#define DOWN (GROUP / ACROSS)
+#define UNITS_ACROSS (GROUP < 32 ? GROUP : 32)
+#define LANES_DOWN (GROUP / UNITS_ACROSS)
 
 HM_INLINE uint most_lanes(hm_step step)
 {
@@ -80,7 +79,7 @@ HM_INLINE long8 partial_dot(hm_learning l, const int other, int phase, uint lane
     global const float *means = parameters + HM_MEAN * stride;
     long8 sum = 0;
     const uint end = norm || lane < phase_lanes(l.step, phase) ? stride : 0;
-    for (uint first = get_local_id(0); first < end; first += AT_ONCE * GROUP) {
+    for (uint first = ITEM; first < end; first += AT_ONCE * GROUP) {
         packed_cell cells[AT_ONCE];
         float mean[AT_ONCE];
         UNROLLED (n, AT_ONCE) {
@@ -108,7 +107,7 @@ HM_INLINE long8 partial_weighted(hm_learning l, const int side, uint unit,
     const uint stride = l.stride[!side];
     const size_t pitch = l.stride[HM_HIDDEN];
     long8 sum = 0;
-    for (uint first = get_local_id(0); first < stride; first += AT_ONCE * GROUP) {
+    for (uint first = ITEM; first < stride; first += AT_ONCE * GROUP) {
         float loaded[AT_ONCE][8];
         float mean[AT_ONCE];
         UNROLLED (n, AT_ONCE) {
@@ -135,13 +134,12 @@ HM_INLINE long8 partial_weighted(hm_learning l, const int side, uint unit,
     return sum;
 }
 
-/* A work-group to each element of `dots`. */
-kernel GROUP_OF(GROUP) void row_dots(hm_learning l, PHASE_PARAMETERS, global const float *visible,
-                                     global const float *hidden, global const float *weights,
-                                     global long8 *dots)
+/* A task to each element of `dots`. */
+OPERATION row_dots(SHAPE(hm_learning, l), PHASE_PARAMETERS, global const float *visible,
+                   global const float *hidden, global const float *weights, global long8 *dots)
 {
-    local long8 tree[GROUP];
-    const uint group = get_group_id(0);
+    LOCAL(long8, tree, GROUP);
+    const uint group = TASK;
     const bool norm = group < 2;
     const uint lane = (group - 2) % most_lanes(l.step);
     const int phase = (group - 2) / most_lanes(l.step) % 2;
@@ -158,7 +156,7 @@ kernel GROUP_OF(GROUP) void row_dots(hm_learning l, PHASE_PARAMETERS, global con
     else
         sum = partial_dot(l, HM_VISIBLE, phase, lane, norm, visible, PHASE_ARGUMENTS);
     sum = tree_sum(tree, sum);
-    if (get_local_id(0) == 0)
+    if (ITEM == 0)
         dots[group] = REALS && !norm && !weighted ? sum >> HM_OFFSET_BITS : sum;
 }
 
@@ -166,16 +164,16 @@ HM_INLINE hm_unit_statistics partial_statistics(hm_learning l, const int side, u
                                                 global const long8 *dots, PHASE_PARAMETERS)
 {
     hm_unit_statistics s = {{0, 0}, {0, 0}, {0, 0}, 0, 0};
-    for (uint first = get_local_id(0) / ACROSS; first < end; first += AT_ONCE * DOWN) {
+    for (uint first = ITEM / UNITS_ACROSS; first < end; first += AT_ONCE * LANES_DOWN) {
         packed_cell cells[2][AT_ONCE];
         UNROLLED (phase, 2)
             UNROLLED (n, AT_ONCE) {
-                const uint lane = min(first + n * DOWN, phase_lanes(l.step, phase) - 1);
+                const uint lane = min(first + n * LANES_DOWN, phase_lanes(l.step, phase) - 1);
                 cells[phase][n] = load_cell(l, side, phase, lane, unit, PHASE_ARGUMENTS);
             }
         UNROLLED (phase, 2)
             UNROLLED (n, AT_ONCE) {
-                const uint lane = first + n * DOWN;
+                const uint lane = first + n * LANES_DOWN;
                 if (lane >= phase_lanes(l.step, phase))
                     continue;
                 s.count[phase] += cell_total(side, cells[phase][n]);
@@ -190,18 +188,19 @@ HM_INLINE hm_unit_statistics partial_statistics(hm_learning l, const int side, u
     return s;
 }
 
-/* A work-group takes ACROSS units, visible ones first, and deals their lanes out among its rows.
+typedef long item_sums[3][GROUP];
+
+/* A task takes UNITS_ACROSS units, visible ones first, and deals their lanes out among its rows.
  */
-kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETERS,
-                                        global const long8 *dots,
-                                        global hm_unit_statistics *visible_statistics,
-                                        global hm_unit_statistics *hidden_statistics,
-                                        global float *visible, global float *hidden,
-                                        global hm_correction *corrections)
+OPERATION learn_units(SHAPE(hm_learning, l), PHASE_PARAMETERS, global const long8 *dots,
+                      global hm_unit_statistics *visible_statistics,
+                      global hm_unit_statistics *hidden_statistics, global float *visible,
+                      global float *hidden, global hm_correction *corrections)
 {
-    local long partial[2][3][GROUP];
-    const uint item = get_local_id(0);
-    const uint index = get_group_id(0) * ACROSS + item % ACROSS;
+    LOCAL(item_sums, partial, 2);
+    const uint work = l.work;
+    const uint item = ITEM;
+    const uint index = TASK * UNITS_ACROSS + item % UNITS_ACROSS;
     const int side = index >= l.stride[HM_VISIBLE];
     const uint unit = side == HM_HIDDEN ? index - l.stride[HM_VISIBLE] : index;
 
@@ -214,13 +213,14 @@ kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETE
         partial[phase][1][item] = s.cross[phase];
         partial[phase][2][item] = s.dots[phase];
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (item >= ACROSS || unit >= (side == HM_HIDDEN ? l.units[HM_HIDDEN] : l.units[HM_VISIBLE])) {
-        if (item < ACROSS && work & HM_UPDATE)
+    MEET();
+    if (item >= UNITS_ACROSS ||
+        unit >= (side == HM_HIDDEN ? l.units[HM_HIDDEN] : l.units[HM_VISIBLE])) {
+        if (item < UNITS_ACROSS && work & HM_UPDATE)
             corrections[index] = (hm_correction){0.F, 0.F};
         return;
     }
-    for (uint other = item + ACROSS; other < GROUP; other += ACROSS)
+    for (uint other = item + UNITS_ACROSS; other < GROUP; other += UNITS_ACROSS)
         UNROLLED (phase, 2) {
             s.count[phase] += partial[phase][0][other];
             s.cross[phase] += partial[phase][1][other];
@@ -246,14 +246,6 @@ kernel GROUP_OF(GROUP) void learn_units(hm_learning l, uint work, PHASE_PARAMETE
     }
 }
 
-#if REALS
-#define PAIR long
-#define CONTRAST(l, positive, negative) hm_real_contrast((l).step, (l).reals, positive, negative)
-#else
-#define PAIR int
-#define CONTRAST(l, positive, negative) hm_pair_contrast((l).step, positive, negative)
-#endif
-
 HM_INLINE void move_weight(hm_learning l, size_t at, float gradient, global float *weights,
                            global float *velocities, global float *squares, global uint *events)
 {
@@ -269,14 +261,14 @@ HM_INLINE void move_weight(hm_learning l, size_t at, float gradient, global floa
 }
 
 /* An item to each weight. */
-kernel GROUP_OF(GROUP) void update_weights(hm_learning l, global const PAIR *pairs,
-                                           global const hm_correction *corrections,
-                                           global float *weights, global float *velocities,
-                                           global float *squares, global uint *events)
+OPERATION update_weights(SHAPE(hm_learning, l), global const PAIR_TYPE *pairs,
+                         global const hm_correction *corrections, global float *weights,
+                         global float *velocities, global float *squares, global uint *events)
 {
-    const size_t at = get_global_id(0);
+    const size_t at = GLOBAL_ITEM;
     const float gradient = hm_weight_gradient(
-        l.step, CONTRAST(l, pairs[at], pairs[get_global_size(0) + at]),
+        l.step,
+        CONTRAST(l, pairs[at], pairs[(size_t)l.stride[HM_VISIBLE] * l.stride[HM_HIDDEN] + at]),
         corrections[at / l.stride[HM_HIDDEN]],
         corrections[l.stride[HM_VISIBLE] + at % l.stride[HM_HIDDEN]], weights[at]);
     move_weight(l, at, gradient, weights, velocities, squares, events);
@@ -288,17 +280,14 @@ kernel GROUP_OF(GROUP) void update_weights(hm_learning l, global const PAIR *pai
         global const hm_unit_statistics *hidden_statistics, global float *visible,                 \
         global float *hidden, global float *weights, global float *matrix, global uint *amax_of
 
-kernel GROUP_OF(GROUP) void store_gradient(hm_learning l, GRADIENT_PARAMETERS,
-                                           global const PAIR *pairs)
+OPERATION store_gradient(SHAPE(hm_learning, l), GRADIENT_PARAMETERS, global const PAIR_TYPE *pairs)
 {
-    local uint group_amax;
-    if (get_local_id(0) == 0)
-        group_amax = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    LOCAL(uint, largest, 1);
+    uint amax = 0;
     const uint rows = l.units[HM_VISIBLE];
     const uint columns = l.units[HM_HIDDEN];
-    const uint v = get_global_id(0) / hm_gradient_pitch(columns);
-    const uint h = get_global_id(0) % hm_gradient_pitch(columns);
+    const uint v = GLOBAL_ITEM / hm_gradient_pitch(columns);
+    const uint h = GLOBAL_ITEM % hm_gradient_pitch(columns);
     if ((v < rows && h <= columns) || (v == rows && h < columns)) {
         const uint row = min(v, rows - 1);
         const uint column = min(h, columns - 1);
@@ -323,13 +312,10 @@ kernel GROUP_OF(GROUP) void store_gradient(hm_learning l, GRADIENT_PARAMETERS,
         else
             x = hm_weight_gradient(l.step, CONTRAST(l, pairs[at], pairs[gap + at]), of_row,
                                    of_column, weights[at]);
-        matrix[get_global_id(0)] = x;
-        if (v < rows)
-            atomic_max(&group_amax, as_uint(fabs(x)));
+        matrix[GLOBAL_ITEM] = x;
+        amax = v < rows ? hm_raise_amax(0, x) : 0;
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (get_local_id(0) == 0)
-        atomic_max(amax_of, group_amax);
+    publish_amax(amax, largest, amax_of);
 }
 
 HM_INLINE void move_unit(hm_learning l, const int side, long count, float stored,
@@ -340,10 +326,10 @@ HM_INLINE void move_unit(hm_learning l, const int side, long count, float stored
     hm_store_unit(parameters, l.stride[side], moved);
 }
 
-kernel GROUP_OF(GROUP) void ascend(hm_learning l, GRADIENT_PARAMETERS, global float *velocities,
-                                   global float *squares, global uint *events)
+OPERATION ascend(SHAPE(hm_learning, l), GRADIENT_PARAMETERS, global float *velocities,
+                 global float *squares, global uint *events)
 {
-    const size_t at = get_global_id(0);
+    const size_t at = GLOBAL_ITEM;
     const uint rows = l.units[HM_VISIBLE];
     const uint columns = l.units[HM_HIDDEN];
     const uint v = at / hm_gradient_pitch(columns);
@@ -359,10 +345,9 @@ kernel GROUP_OF(GROUP) void ascend(hm_learning l, GRADIENT_PARAMETERS, global fl
         move_unit(l, HM_HIDDEN, hidden_statistics[h].count[HM_POSITIVE], matrix[at], hidden + h);
 }
 
-kernel GROUP_OF(GROUP) void check_weights(global const float4 *weights, float scale,
-                                          global uint *events)
+OPERATION check_weights(SHAPE(float, scale), global const float4 *weights, global uint *events)
 {
     uint extent = 0;
-    round_four(weights[get_global_id(0)], scale, &extent);
+    round_four(weights[GLOBAL_ITEM], scale, &extent);
     report_extent(extent, events);
 }

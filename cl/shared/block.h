@@ -67,20 +67,10 @@ HM_INLINE bool hm_live(const hm_block_job *job, uint32_t lane, uint32_t chain)
     return lane * HM_LANE + chain < job->shape.rows;
 }
 
-/* A unit's input is sum * step + bias, at its lane's temperature. */
-typedef struct {
-    float step, bias;
-} hm_input_rule;
-
 HM_INLINE hm_input_rule hm_rule_of(const hm_block_job *job, uint32_t lane, size_t unit)
 {
-    hm_input_rule rule = {job->shape.step, job->parameters[unit]};
-    if (job->shape.ladder.lanes) {
-        const float beta = hm_beta(job->shape.ladder, lane);
-        rule.step *= beta;
-        rule.bias = hm_tempered_bias(beta, rule.bias, job->base ? job->base[unit] : 0.F);
-    }
-    return rule;
+    const hm_input_rule rule = {job->shape.step, job->parameters[unit]};
+    return hm_tempered_rule(rule, job->shape.ladder, lane, job->base, unit);
 }
 
 HM_INLINE void hm_cell_inputs(const hm_block_job *job, uint32_t lane, size_t unit,
@@ -114,16 +104,20 @@ HM_INLINE void hm_store_reals(const hm_block_job *job, HM_GLOBAL float *rows, ui
 }
 
 /* Real states lie on a 16-bit grid, so that products take them exactly. Returns the events. */
+HM_INLINE uint32_t hm_round_value(const hm_block_job *job, uint32_t lane, uint32_t chain,
+                                  float *value)
+{
+    const int32_t rounded = hm_round_scaled(*value, job->shape.value_scale);
+    *value = (float)(hm_on_grid(rounded) ? rounded : 0) * hm_inverse_power(job->shape.value_scale);
+    return hm_on_grid(rounded) || !hm_live(job, lane, chain) ? 0 : HM_RUNAWAY;
+}
+
 HM_INLINE uint32_t hm_store_values(const hm_block_job *job, uint32_t lane, size_t unit,
                                    float values[HM_LANE], const float means[HM_LANE])
 {
-    const float scale = job->shape.value_scale;
     uint32_t events = 0;
-    HM_EACH_IN_TURN (chain) {
-        const int32_t rounded = hm_round_scaled(values[chain], scale);
-        events |= hm_on_grid(rounded) || !hm_live(job, lane, chain) ? 0 : HM_RUNAWAY;
-        values[chain] = (float)(hm_on_grid(rounded) ? rounded : 0) * hm_inverse_power(scale);
-    }
+    HM_EACH_IN_TURN (chain)
+        events |= hm_round_value(job, lane, chain, &values[chain]);
     hm_store_reals(job, job->values, lane, unit, values);
     hm_store_reals(job, job->means, lane, unit, means);
     return events;

@@ -113,7 +113,8 @@ HM_INLINE float hm_gathered_value(hm_conversion c, HM_GLOBAL const uint8_t *cell
 enum {
     HM_SUMS,         /* the outputs are the sums themselves, as int64 */
     HM_INPUTS,       /* the same, as [lane][pitch][8] */
-    HM_FORWARD,      /* y = s + bias, or its sigmoid; the output is y after dropout, or value - y */
+    HM_FORWARD,      /* y = s + bias, or its sigmoid; the output is y after dropout, or the residual
+                        value - y */
     HM_BACKWARD,     /* the output is s, or s value (1 - value) behind a sigmoid */
     HM_STEP_WEIGHTS, /* the outputs are weights, and s is their gradient times the batch's rows;
                         their last row holds biases, without gain, decay or a part in the amax */
@@ -123,7 +124,7 @@ enum {
 typedef struct {
     uint32_t rows, columns, terms;
     hm_rounding left, right;
-    uint32_t finish, sigmoid;
+    uint32_t finish, sigmoid, residual;
     float gain;
     uint32_t pitch;     /* of the outputs, values, velocities and squares */
     uint32_t amax;      /* that the outputs raise, or HM_NO_AMAX */
@@ -132,12 +133,31 @@ typedef struct {
     hm_step step;
 } hm_dense_shape;
 
-/* Those that a finish does not use are NULL. */
+/* Those that a finish does not use are NULL. On a tape, they are an item's own copies. */
+#ifdef TAPE
+#define HM_ARRAY
+#else
+#define HM_ARRAY HM_GLOBAL
+#endif
 typedef struct {
-    HM_GLOBAL float *outputs;
-    HM_GLOBAL const float *biases, *values;
-    HM_GLOBAL float *velocities, *squares;
+    HM_ARRAY float *outputs;
+    HM_ARRAY const float *biases, *values;
+    HM_ARRAY float *velocities, *squares;
 } hm_dense_arrays;
+
+/* Where some neighbouring sums of a row are: in the product, in its arrays, and in `biases`. */
+typedef struct {
+    uint32_t row, column, count;
+    size_t at, bias;
+} hm_strip;
+
+HM_INLINE hm_strip hm_strip_at(const hm_dense_shape *s, uint32_t row, uint32_t column,
+                               uint32_t count)
+{
+    const hm_strip strip = {row, column, count, (size_t)row * s->pitch + column,
+                            (size_t)s->first_row * s->pitch + column};
+    return strip;
+}
 
 /* What 1 in a sum stands for. */
 HM_INLINE float hm_sum_unit(hm_range left, hm_range right)
@@ -152,32 +172,36 @@ HM_INLINE bool hm_keeps_sums(const hm_dense_shape *s)
     return s->finish == HM_SUMS || s->finish == HM_INPUTS;
 }
 
+HM_INLINE bool hm_holds_biases(const hm_dense_shape *s, uint32_t row)
+{
+    return s->finish == HM_STEP_WEIGHTS && row + 1 == s->rows;
+}
+
 HM_INLINE size_t hm_sum_place(const hm_dense_shape *s, size_t row, size_t column)
 {
     return s->finish == HM_SUMS ? (s->first_row + row) * s->pitch + column
                                 : (row / HM_LANE * s->pitch + column) * HM_LANE + row % HM_LANE;
 }
 
-/* Each of these finishes `count` neighbouring sums of a row, and leaves the outputs in `x`. */
+/* Each of these finishes a strip of sums, and leaves the outputs in `x`. */
 
 HM_INLINE void hm_finish_forward(const hm_dense_shape *s, hm_dense_arrays a, float unit,
-                                 uint32_t row, uint32_t column, uint32_t count, float *x)
+                                 hm_strip place, float *x)
 {
     const float factor = unit * s->gain;
-    const size_t first_bias = (size_t)s->first_row * s->pitch + column;
-    const size_t at = (size_t)row * s->pitch + column;
+    const uint32_t count = place.count;
     const hm_dropout dropout = s->dropout;
     for (size_t i = 0; i < count; i++)
-        x[i] = fmaf(x[i], factor, a.biases ? a.biases[first_bias + i] : 0.F);
+        x[i] = fmaf(x[i], factor, a.biases ? a.biases[place.bias + i] : 0.F);
     if (s->sigmoid)
         for (size_t i = 0; i < count; i++)
             x[i] = hm_sigmoid(x[i]);
     if (dropout.chance)
         for (uint32_t i = 0; i < count; i++)
-            x[i] = hm_unless_dropped(dropout, row, column + i, x[i]);
-    if (a.values)
+            x[i] = hm_unless_dropped(dropout, place.row, place.column + i, x[i]);
+    if (s->residual)
         for (size_t i = 0; i < count; i++)
-            x[i] = hm_flush(a.values[at + i] - x[i], HM_TINY);
+            x[i] = hm_flush(a.values[place.at + i] - x[i], HM_TINY);
 }
 
 HM_INLINE void hm_finish_backward(const hm_dense_shape *s, hm_dense_arrays a, float unit, size_t at,
@@ -218,12 +242,13 @@ HM_INLINE void hm_finish_step(const hm_dense_shape *s, hm_dense_arrays a, float 
 
 /* Any finish that does not keep the sums. Stores the outputs, and returns their amax. */
 HM_INLINE uint32_t hm_finish_sums(const hm_dense_shape *s, hm_dense_arrays a, float unit,
-                                  uint32_t row, uint32_t column, uint32_t count, float *x)
+                                  hm_strip place, float *x)
 {
-    const size_t at = (size_t)row * s->pitch + column;
-    const bool biases = s->finish == HM_STEP_WEIGHTS && row + 1 == s->rows;
+    const size_t at = place.at;
+    const uint32_t count = place.count;
+    const bool biases = hm_holds_biases(s, place.row);
     if (s->finish == HM_FORWARD)
-        hm_finish_forward(s, a, unit, row, column, count, x);
+        hm_finish_forward(s, a, unit, place, x);
     else if (s->finish == HM_BACKWARD)
         hm_finish_backward(s, a, unit, at, count, x);
     else

@@ -23,9 +23,10 @@ typedef struct {
     uint32_t units[2], stride[2];
     uint32_t first_lane[2]; /* of each phase's visible states */
     float scale;
+    uint32_t work;
 } hm_learning;
 
-enum { HM_STATISTICS = 1, HM_UPDATE = 2 }; /* what a launch does: either or both */
+enum { HM_STATISTICS = 1, HM_UPDATE = 2 }; /* that work: either or both */
 
 enum { HM_SLICE = 512 }; /* inputs to a work-group of the two-level reduction */
 

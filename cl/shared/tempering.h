@@ -40,6 +40,23 @@ HM_INLINE float hm_tempered_bias(float beta, float bias, float base)
     return fmaf(beta, bias - base, base);
 }
 
+/* A unit's input is sum * step + bias. */
+typedef struct {
+    float step, bias;
+} hm_input_rule;
+
+/* The same at a lane's temperature. `base` is optional. */
+HM_INLINE hm_input_rule hm_tempered_rule(hm_input_rule rule, hm_ladder ladder, uint32_t lane,
+                                         HM_GLOBAL const float *base, size_t unit)
+{
+    if (ladder.lanes) {
+        const float beta = hm_beta(ladder, lane);
+        rule.step *= beta;
+        rule.bias = hm_tempered_bias(beta, rule.bias, base ? base[unit] : 0.F);
+    }
+    return rule;
+}
+
 /* Metropolis's rule, for a gain in fixed point. */
 HM_INLINE uint32_t hm_accepts(int64_t gain, float scale, uint32_t key, uint32_t row)
 {

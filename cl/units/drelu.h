@@ -67,9 +67,45 @@ HM_INLINE float hm_tail_excess(float z, float uniform)
     return (excess > 0.F ? excess : 0.F) * shrinking;
 }
 
-/* A unit in the chains of a lane, with the half above 0 first. The logs are of their integrals. */
+/* One half of a unit, given its input. The log is of its integral, and the size its mean |h|. */
 typedef struct {
-    float widths[2]; /* 1 / sqrt(gamma) */
+    float cut, log, size;
+} hm_half;
+
+/* `sign` is -1 for the half above 0, and `width` is 1 / sqrt(gamma). */
+HM_INLINE hm_half hm_drelu_half(float input, float threshold, float sign, float width,
+                                float log_width)
+{
+    const float cut = hm_clamp(fmaf(sign, input, threshold) * width, -0x1p20F, 0x1p20F);
+    const hm_tail tail = hm_tail_beyond(cut);
+    const hm_half part = {cut, tail.log_mills + log_width, tail.mean * width};
+    return part;
+}
+
+/* It draws twice: a half, and a value in it. */
+HM_INLINE float hm_drelu_value(hm_half above, hm_half below, const float widths[2], float choice,
+                               float uniform, float *mean)
+{
+    const float odds = hm_exp(hm_clamp(below.log - above.log, -40.F, 40.F));
+    const float chance = hm_reciprocal(1.F + odds);
+    const bool up = choice < chance;
+    *mean = chance * fmaf(-odds, below.size, above.size);
+    return hm_tail_excess(up ? above.cut : below.cut, uniform) * (up ? widths[0] : -widths[1]);
+}
+
+HM_INLINE float hm_drelu_draw_one(float input, HM_GLOBAL const float *shape, size_t stride,
+                                  float choice, float uniform, float *mean)
+{
+    const float threshold = shape[HM_THRESHOLD * stride];
+    const float widths[2] = {hm_reciprocal_root(shape[0]), hm_reciprocal_root(shape[stride])};
+    return hm_drelu_value(hm_drelu_half(input, threshold, -1.F, widths[0], hm_log(widths[0])),
+                          hm_drelu_half(input, threshold, 1.F, widths[1], hm_log(widths[1])),
+                          widths, choice, uniform, mean);
+}
+
+/* A unit in the chains of a lane, with the half above 0 first. */
+typedef struct {
+    float widths[2];
     float cuts[2][HM_LANE], logs[2][HM_LANE], sizes[2][HM_LANE];
 } hm_halves;
 
@@ -87,37 +123,30 @@ HM_INLINE void hm_drelu_halves(const hm_block_job *job, uint32_t lane, size_t un
         const float log_width = hm_log(width);
         const float sign = i ? 1.F : -1.F;
         HM_EACH_CHAIN_ROLLED (chain) {
-            const float cut =
-                hm_clamp(fmaf(sign, inputs[chain], threshold) * width, -0x1p20F, 0x1p20F);
-            const hm_tail tail = hm_tail_beyond(cut);
-            halves->cuts[i][chain] = cut;
-            halves->logs[i][chain] = tail.log_mills + log_width;
-            halves->sizes[i][chain] = tail.mean * width;
+            const hm_half part = hm_drelu_half(inputs[chain], threshold, sign, width, log_width);
+            halves->cuts[i][chain] = part.cut;
+            halves->logs[i][chain] = part.log;
+            halves->sizes[i][chain] = part.size;
         }
     }
 }
 
-/* It draws twice: a half, and a value in it. */
 HM_INLINE uint32_t hm_drelu_draw(const hm_block_job *job, uint32_t lane, uint32_t item)
 {
     const size_t unit = job->shape.block.first + item;
-    hm_halves halves;
+    hm_halves h;
     float means[HM_LANE];
     float choices[HM_LANE];
     float values[HM_LANE];
-    hm_drelu_halves(job, lane, unit, &halves);
+    hm_drelu_halves(job, lane, unit, &h);
     hm_cell_uniforms(job, lane, unit, choices);
     hm_cell_uniforms(job, lane, unit, values);
-    const float widths[2] = {halves.widths[0], -halves.widths[1]};
+    const float widths[2] = {h.widths[0], h.widths[1]};
     HM_EACH_CHAIN_ROLLED (chain) {
-        const float odds =
-            hm_exp(hm_clamp(halves.logs[1][chain] - halves.logs[0][chain], -40.F, 40.F));
-        const float chance = hm_reciprocal(1.F + odds);
-        const float cuts[2] = {halves.cuts[0][chain], halves.cuts[1][chain]};
-        const bool above = choices[chain] < chance;
-        values[chain] = hm_tail_excess(above ? cuts[0] : cuts[1], values[chain]) *
-                        (above ? widths[0] : widths[1]);
-        means[chain] = chance * fmaf(-odds, halves.sizes[1][chain], halves.sizes[0][chain]);
+        const hm_half above = {h.cuts[0][chain], h.logs[0][chain], h.sizes[0][chain]};
+        const hm_half below = {h.cuts[1][chain], h.logs[1][chain], h.sizes[1][chain]};
+        values[chain] =
+            hm_drelu_value(above, below, widths, choices[chain], values[chain], &means[chain]);
     }
     return hm_store_values(job, lane, unit, values, means);
 }

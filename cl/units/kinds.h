@@ -1,8 +1,10 @@
 /* The kinds of unit, and the two operations on a block of any of them. A kind's file has
  *     NAME_draw       writes an item's states, and its means if wanted; returns the events
  *     NAME_cumulant   gives the log of the sum of e^(input state) over the item's states
- *     NAME_reshape    if U(state) has parameters, its shape, moves them
- * and src/units/kinds.c has its row on the host. */
+ * and if U(state) has parameters, its shape,
+ *     NAME_reshape    moves them
+ *     NAME_draw_one   gives one chain's value and mean, since a GPU would take too long for eight
+ * src/units/kinds.c has its row on the host. */
 #ifndef HM_KINDS_H
 #define HM_KINDS_H
 
@@ -15,10 +17,16 @@
  * item is a group or a Gaussian unit: its `groups` are followed by the items' kinds. */
 enum { HM_BINARY, HM_GAUSSIAN, HM_CATEGORICAL, HM_MIXED, HM_DRELU, HM_KIND_COUNT };
 
+#define HM_EACH_PLAIN_KIND(KIND) KIND(HM_BINARY, hm_binary) KIND(HM_GAUSSIAN, hm_gaussian)
 #define HM_EACH_SHAPED_KIND(KIND) KIND(HM_DRELU, hm_drelu)
 #define HM_EACH_KIND(KIND)                                                                         \
-    KIND(HM_BINARY, hm_binary)                                                                     \
-    KIND(HM_GAUSSIAN, hm_gaussian) KIND(HM_CATEGORICAL, hm_categorical) HM_EACH_SHAPED_KIND(KIND)
+    HM_EACH_PLAIN_KIND(KIND) KIND(HM_CATEGORICAL, hm_categorical) HM_EACH_SHAPED_KIND(KIND)
+
+HM_INLINE bool hm_is_shaped(uint32_t kind)
+{
+#define HM_IS_KIND(number, name) kind == (number) ||
+    return HM_EACH_SHAPED_KIND(HM_IS_KIND) false;
+}
 
 /* Also gives an item of a mixed block the number that its kind knows it by. */
 HM_INLINE uint32_t hm_kind_of_item(const hm_block_job *job, uint32_t *item)
@@ -112,24 +120,26 @@ typedef struct {
     HM_GLOBAL float *unit_shapes;
 } hm_reshaping_job;
 
+/* Adds a unit's values in rows `first`, `first + spacing` and so on. */
+HM_INLINE void hm_add_halves(const hm_reshaping_job *job, size_t phase, size_t unit, size_t first,
+                             size_t spacing, int64_t sums[HM_HALF_SUMS])
+{
+    const hm_reshaping_shape s = job->shape;
+    HM_GLOBAL const float *values = (phase ? job->chains : job->data) + unit;
+    for (size_t row = first; row < (phase ? s.rows[1] : s.rows[0]); row += spacing) {
+        const int64_t state = hm_round_scaled(values[row * s.stride], s.value_scale);
+        const int64_t above = state > 0 ? state : 0;
+        sums[0] += above;
+        sums[1] += above - state;
+        sums[2] += above * above;
+        sums[3] += (above - state) * (above - state);
+    }
+}
+
 HM_INLINE hm_half_moments hm_phase_moments(const hm_reshaping_job *job, size_t phase, size_t unit)
 {
     const hm_reshaping_shape s = job->shape;
-    HM_GLOBAL int64_t *sums = job->sums + (2 * unit + phase) * HM_HALF_SUMS;
-    if (s.work & HM_SUMMING) {
-        HM_GLOBAL const float *values = (phase ? job->chains : job->data) + unit;
-        int64_t own[HM_HALF_SUMS] = {0};
-        for (size_t row = 0; row < (phase ? s.rows[1] : s.rows[0]); row++) {
-            const int64_t state = hm_round_scaled(values[row * s.stride], s.value_scale);
-            const int64_t above = state > 0 ? state : 0;
-            own[0] += above;
-            own[1] += above - state;
-            own[2] += above * above;
-            own[3] += (above - state) * (above - state);
-        }
-        for (size_t i = 0; i < HM_HALF_SUMS; i++)
-            sums[i] = own[i];
-    }
+    HM_GLOBAL const int64_t *sums = job->sums + (2 * unit + phase) * HM_HALF_SUMS;
     const float per_size = (phase ? s.per_row[1] : s.per_row[0]) * hm_inverse_power(s.value_scale);
     const float per_square = per_size * hm_inverse_power(s.value_scale);
     const hm_half_moments moments = {{(float)sums[0] * per_size, (float)sums[1] * per_size},
@@ -137,27 +147,43 @@ HM_INLINE hm_half_moments hm_phase_moments(const hm_reshaping_job *job, size_t p
     return moments;
 }
 
-HM_INLINE void hm_reshape_unit(const hm_reshaping_job *job, size_t unit)
+HM_INLINE void hm_move_shape(const hm_reshaping_job *job, size_t unit)
 {
     const hm_reshaping_shape s = job->shape;
-    if (s.work == HM_SCALING) {
-        const float gain = job->unit_shapes[unit];
-        for (size_t row = 0; row < s.rows[0]; row++) {
-            HM_GLOBAL float *value = job->data + row * s.stride + unit;
-            *value = (float)hm_round_scaled(*value * gain, s.value_scale) *
-                     hm_inverse_power(s.value_scale);
-        }
-        return;
-    }
     const hm_half_moments data = hm_phase_moments(job, HM_POSITIVE, unit);
     const hm_half_moments chains = hm_phase_moments(job, HM_NEGATIVE, unit);
     const float mean = data.sizes[0] - data.sizes[1];
     const float variance =
         s.bessel > 0.F ? fmaf(-mean, mean, data.squares[0] + data.squares[1]) * s.bessel : 1.F;
 #define HM_RESHAPE_KIND(number, name)                                                              \
-    if (s.work & HM_MOVING && s.kind == (number))                                                  \
+    if (s.kind == (number))                                                                        \
         name##_reshape(data, chains, variance, s.rate, job->unit_shapes + unit, s.stride);
     HM_EACH_SHAPED_KIND(HM_RESHAPE_KIND)
+}
+
+HM_INLINE void hm_scale_unit(const hm_reshaping_job *job, size_t unit, size_t first, size_t spacing)
+{
+    const hm_reshaping_shape s = job->shape;
+    const float gain = job->unit_shapes[unit];
+    for (size_t row = first; row < s.rows[0]; row += spacing) {
+        HM_GLOBAL float *value = job->data + row * s.stride + unit;
+        *value =
+            (float)hm_round_scaled(*value * gain, s.value_scale) * hm_inverse_power(s.value_scale);
+    }
+}
+
+HM_INLINE void hm_reshape_unit(const hm_reshaping_job *job, size_t unit)
+{
+    if (job->shape.work == HM_SCALING)
+        hm_scale_unit(job, unit, 0, 1);
+    for (size_t phase = 0; job->shape.work & HM_SUMMING && phase < 2; phase++) {
+        int64_t sums[HM_HALF_SUMS] = {0};
+        hm_add_halves(job, phase, unit, 0, 1, sums);
+        for (size_t i = 0; i < HM_HALF_SUMS; i++)
+            job->sums[(2 * unit + phase) * HM_HALF_SUMS + i] = sums[i];
+    }
+    if (job->shape.work & HM_MOVING)
+        hm_move_shape(job, unit);
 }
 
 #endif

@@ -63,6 +63,7 @@ typedef struct {
     hm_block blocks[HM_KIND_COUNT];
     hm_buffer groups; /* uint32: each one's first unit, the end, and a mixed block's kinds */
     hm_buffer shapes; /* float [rows][stride], for a kind that has them; or the data's gains */
+    uint32_t widest;  /* the units of the largest group */
     bool real;
     float value_scale; /* 1 / the step of its chains' states, a power of two; 1 for bits */
 } hm_side;
@@ -110,6 +111,12 @@ typedef struct {
     hm_buffer scratch;       /* float, in the same layout, for groups */
     uint32_t first_lane;     /* where the states start, if several batches share the buffer */
 } hm_units;
+
+/* How the pairs of a real RBM round its visible values. */
+static inline float hm_statistics_scale(const hm_rbm *rbm, const hm_units *visible)
+{
+    return rbm->sides[HM_VISIBLE].real ? visible->value_scale : 1 / rbm->reals.steps[HM_VISIBLE];
+}
 
 /* See tempering.h. Zeroed, it leaves the model as it is. */
 typedef struct {
@@ -308,16 +315,17 @@ typedef struct {
     /* Optional: the size of hm_rbm.grid. */
     size_t (*grid_size)(hm_backend *, const hm_rbm *);
 
-    /* Optional, and fused: each gives the bits of the operations that it stands for. */
+    /* Optional, and fused: each gives the bits of the operations that it stands for. Those with a
+     * result may decline, by returning false. */
 
-    /* `inputs`, `draw` and `energy` of a fusable side. It stores inputs only if `to` has room. */
-    void (*activate)(hm_backend *, const hm_rbm *, const hm_activation *);
+    /* `inputs` or `multiply`, `draw` and `energy`. It takes any fusable side, whose inputs it
+     * stores if `to` has room. It need not store another side's. */
+    bool (*activate)(hm_backend *, const hm_rbm *, const hm_activation *);
     /* What `multiply` gives for the levels as floats. */
     void (*transform)(hm_backend *, const hm_rbm *, const hm_transforming *);
-    /* `statistics` and `update` of bits, without storing the pairs. Not for Adam. */
-    void (*learn)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
-    /* Many sweeps of two fusable sides, or false if they do not suit. It need not leave the visible
-     * states. */
+    /* `statistics` and `update`, without storing the pairs. It takes all bits without Adam. */
+    bool (*learn)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
+    /* Many sweeps of two fusable sides. It need not leave the visible states. */
     bool (*sweep)(hm_backend *, const hm_rbm *, const hm_sweeping *);
     /* Likewise a whole run. Of the units it need only leave the generators and the chains' hidden
      * states. */

@@ -34,8 +34,8 @@ void hm_reference_multiply(hm_backend *backend, const hm_multiplication *job)
                 continue;
             }
             float x = (float)sum;
-            const uint32_t amax =
-                hm_finish_sums(shape, hm_host_arrays(job), unit, row, column, 1, &x);
+            const uint32_t amax = hm_finish_sums(shape, hm_host_arrays(job), unit,
+                                                 hm_strip_at(shape, row, column, 1), &x);
             hm_host_raise_amax(job->amaxes, shape->amax, amax);
         }
 }

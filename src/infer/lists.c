@@ -25,7 +25,7 @@ static inline void multiply_run(const hm_multiplication *job, const uint64_t *ce
     for (size_t h = 0; h < width; h++)
         outputs[h] = (float)sums[h];
     hm_finish_forward(shape, hm_host_arrays(job), hm_sum_unit(hm_range_at(HM_LEVEL_ONE), range),
-                      row, first, width, outputs);
+                      hm_strip_at(shape, row, first, width), outputs);
 }
 
 static inline void multiply(const hm_multiplication *job, hm_rows rows)

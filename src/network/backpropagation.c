@@ -83,6 +83,7 @@ static void find_top_errors(const hm_network *network, uint32_t rows, hm_droppin
             job.outputs = network->layers[top].errors;
         if (i == top && !network->groups) {
             job.values = network->targets.buffer;
+            job.shape.residual = true;
             job.shape.amax = top;
         }
         backend->ops->multiply(backend, &job);

@@ -106,6 +106,11 @@ void hm_rbm_set_blocks(hm_backend *backend, hm_rbm *rbm, int side, const hm_bloc
         own->real |= support == HM_REALS;
         group_count += support == HM_ONE_HOT ? blocks[i].items : 0;
         group_count += blocks[i].kind == HM_MIXED ? 2 * blocks[i].items : 0;
+        const bool grouped = support == HM_ONE_HOT || blocks[i].kind == HM_MIXED;
+        for (uint32_t item = 0; grouped && item < blocks[i].items; item++) {
+            const uint32_t *start = groups + blocks[i].first_group + item;
+            own->widest = start[1] - *start > own->widest ? start[1] - *start : own->widest;
+        }
     }
     if (group_count) {
         own->groups = hm_buffer_allocate(backend, (group_count + 1) * sizeof *groups, "the groups");

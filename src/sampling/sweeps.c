@@ -35,10 +35,8 @@ void hm_sum_inputs(hm_backend *backend, const hm_rbm *rbm, const hm_activation *
 
 void hm_activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
 {
-    if (backend->ops->activate && hm_fusable(rbm, job->target)) {
-        backend->ops->activate(backend, rbm, job);
+    if (backend->ops->activate && backend->ops->activate(backend, rbm, job))
         return;
-    }
     hm_sum_inputs(backend, rbm, job);
     if (!job->energy.summed_out)
         backend->ops->draw(backend, rbm, job);

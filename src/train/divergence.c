@@ -68,9 +68,7 @@ void hm_sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phase ph
             .shape = {.rows = rbm->units[HM_VISIBLE],
                       .columns = rbm->units[HM_HIDDEN],
                       .terms = step.rows[phase],
-                      .left = {stride[HM_VISIBLE], true,
-                               rbm->sides[HM_VISIBLE].real ? visible->value_scale
-                                                           : 1 / rbm->reals.steps[HM_VISIBLE],
+                      .left = {stride[HM_VISIBLE], true, hm_statistics_scale(rbm, visible),
                                .first = visible->first_lane * HM_LANE * stride[HM_VISIBLE]},
                       .right = {stride[HM_HIDDEN], .scale = 1 / rbm->reals.steps[HM_HIDDEN]},
                       .finish = HM_SUMS,
@@ -90,6 +88,8 @@ void hm_sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phase ph
  */
 static void reshape(const hm_learner *learner, const hm_phase phases[2], hm_step step)
 {
+    if (!learner->half_sums.size)
+        return;
     hm_backend *backend = learner->backend;
     const hm_side *side = &learner->rbm.sides[HM_HIDDEN];
     const float pace = fminf(1, step.rate * (step.adam ? 10 : 1) / (1 - step.momentum));
@@ -121,8 +121,7 @@ void hm_update(const hm_learner *learner, const hm_phase phases[2], hm_step step
     hm_backend *backend = learner->backend;
     const hm_rbm *rbm = &learner->rbm;
     const hm_gradient *gradient = &learner->gradient;
-    if (learner->half_sums.size)
-        reshape(learner, phases, step);
+    reshape(learner, phases, step);
     if (!gradient->matrix.size) {
         backend->ops->update(backend, rbm, step, statistics);
         return;
@@ -139,12 +138,13 @@ void hm_learn(const hm_learner *learner, const hm_phase phases[2], hm_step step)
     hm_backend *backend = learner->backend;
     const hm_rbm *rbm = &learner->rbm;
     const hm_statistics *statistics = &learner->statistics;
-    if (!statistics->pairs.size) {
-        backend->ops->learn(backend, rbm, phases, step, statistics);
-        return;
-    }
     if (hm_both_real(rbm))
         step.rate = hm_normal_rate(learner, phases[HM_POSITIVE], step);
+    if (backend->ops->learn && hm_alone(backend) && !learner->gradient.matrix.size &&
+        backend->ops->learn(backend, rbm, phases, step, statistics)) {
+        reshape(learner, phases, step);
+        return;
+    }
     hm_step own = step;
     hm_share shares[2];
     for (int phase = 0; phase < 2; phase++) {

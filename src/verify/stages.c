@@ -67,7 +67,10 @@ static void activate(trial_run *run, const char *stage, int target, uint32_t row
     hm_units own = *to;
     const size_t size = to->states.size * HM_LANE * sizeof(int64_t);
     own.inputs = hm_buffer_allocate(backend, size, "the inputs");
-    hm_activate(backend, rbm, &(hm_activation){target, rows, from, &own, .probabilities = true});
+    const hm_activation job = {target, rows, from, &own, .probabilities = true};
+    hm_activate(backend, rbm, &job);
+    if (!hm_fusable(rbm, target))
+        hm_sum_inputs(backend, rbm, &job);
     witness(
         run, stage, "inputs", own.inputs,
         (hm_layout){8, false, {"lane", SIDES[target], "chain"}, {rbm->stride[target], HM_LANE}});

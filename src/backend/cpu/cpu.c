@@ -122,7 +122,7 @@ static void multiply(hm_backend *backend, const hm_multiplication *product)
     run(cpu, cpu->isa->multiply, &job, task_count(job.split), work);
 }
 
-static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *activation)
+static void sum_and_draw(hm_backend *backend, const hm_rbm *rbm, const hm_activation *activation)
 {
     cpu_backend *cpu = (cpu_backend *)backend;
     const hm_energy energy = activation->energy;
@@ -143,10 +143,18 @@ static void activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation
     run_product(cpu, kernel, job, activation->target, rows);
 }
 
+static bool activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
+{
+    if (!hm_fusable(rbm, job->target))
+        return false;
+    sum_and_draw(backend, rbm, job);
+    return true;
+}
+
 static void inputs(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
 {
     const hm_units undrawn = {.inputs = job->to->inputs};
-    activate(backend, rbm, &(hm_activation){job->target, job->rows, job->from, .to = &undrawn});
+    sum_and_draw(backend, rbm, &(hm_activation){job->target, job->rows, job->from, .to = &undrawn});
 }
 
 static void transform(hm_backend *backend, const hm_rbm *rbm, const hm_transforming *job)
@@ -272,11 +280,14 @@ static void ascend(hm_backend *backend, const hm_rbm *rbm, hm_step step,
         memset(gradient->amaxes.handle, 0, gradient->amaxes.size);
 }
 
-static void learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+static bool learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
                   const hm_statistics *statistics)
 {
+    if (step.adam || hm_is_real(rbm))
+        return false;
     run_learning(backend, (hm_learning_job){rbm, phases, .update = true, .step = step,
                                             .statistics = statistics});
+    return true;
 }
 
 static void penalize(hm_backend *backend, const hm_rbm *rbm, const hm_penalty *penalty,

@@ -19,28 +19,27 @@ hm_buffer hm_cl_upload(hm_backend *backend, const void *memory, size_t size, con
     return buffer;
 }
 
+static hm_gather_shape gather_shape(const hm_gathering *job, uint32_t first, uint32_t count)
+{
+    return (hm_gather_shape){
+        job->order, job->first_update + first,          job->conversion,      job->row_bytes, count,
+        first,      job->cells.borrowed || job->listed, hm_weighted_rows(job)};
+}
+
 static void launch(hm_cl *cl, const hm_gathering *job, hm_buffer cells, uint32_t first,
                    uint32_t count)
 {
-    const uint64_t first_update = job->first_update + first;
-    const uint32_t shuffled = job->cells.borrowed || job->listed;
-    const hm_buffer ends = shuffled ? (hm_buffer){0} : job->ends;
-    const uint32_t rows = hm_weighted_rows(job);
-    for (int reals = 0; reals < 2; reals++) {
-        const hm_buffer output = reals ? job->values : job->states;
-        if (!output.handle)
-            continue;
-        const size_t items = reals
-                                 ? (size_t)job->order.batch * job->conversion.columns
-                                 : (size_t)hm_lanes(job->order.batch) * (job->conversion.pitch / 8);
-        cl_kernel kernel =
-            hm_cl_kernel(cl, "portable/gather.cl", reals ? "gather_values" : "gather_states",
-                         "-DGROUP=%u", cl->group);
-        HM_LAUNCH(cl, kernel, hm_ceil_div(count * items, cl->group), cl->group, HM_BUFFER(cells),
-                  HM_VALUE(job->row_bytes), HM_VALUE(job->conversion), HM_VALUE(job->order),
-                  HM_VALUE(first_update), HM_VALUE(count), HM_VALUE(first), HM_VALUE(shuffled),
-                  HM_BUFFER(ends), HM_VALUE(rows), HM_BUFFER(output));
-    }
+    const hm_gather_shape shape = gather_shape(job, first, count);
+    const void *ends = shape.shuffled ? NULL : job->ends.handle;
+    const size_t octets = (size_t)hm_lanes(job->order.batch) * (job->conversion.pitch / 8);
+    const size_t items =
+        job->order.batch * hm_ceil_div(job->conversion.columns, HM_GATHERED_VALUES);
+    if (job->states.handle)
+        HM_PERFORM(cl, gather_states, HM_CL_EITHER, hm_ceil_div(count * octets, cl->group), shape,
+                   HM_IN(cells.handle), HM_IN(ends), HM_OUT(job->states.handle));
+    if (job->values.handle)
+        HM_PERFORM(cl, gather_values, HM_CL_EITHER, hm_ceil_div(count * items, cl->group), shape,
+                   HM_IN(cells.handle), HM_IN(ends), HM_OUT(job->values.handle));
 }
 
 static void copy_batch(const hm_gathering *job, uint64_t update, uint8_t *rows)
@@ -51,26 +50,17 @@ static void copy_batch(const hm_gathering *job, uint64_t update, uint8_t *rows)
     }
 }
 
-static void expand_lists(hm_cl *cl, const hm_gathering *job, uint64_t first_update, uint32_t count,
-                         hm_buffer staged)
-{
-    const uint32_t rows = hm_weighted_rows(job);
-    cl_kernel kernel =
-        hm_cl_kernel(cl, "portable/gather.cl", "expand_lists", "-DGROUP=%u", cl->group);
-    HM_LAUNCH(cl, kernel, (size_t)count * job->order.batch, cl->group, HM_BUFFER(job->cells),
-              HM_VALUE(job->row_bytes), HM_VALUE(job->conversion.depth), HM_VALUE(job->order),
-              HM_VALUE(first_update), HM_BUFFER(job->ends), HM_VALUE(rows), HM_BUFFER(staged));
-}
-
 /* Lays out the rows of some updates, in order, from lists on the device or from what `upload` left
  * on the host. */
-static hm_buffer stage_batches(hm_cl *cl, const hm_gathering *source, uint64_t first_update,
+static hm_buffer stage_batches(hm_cl *cl, const hm_gathering *source, uint32_t first,
                                uint32_t count)
 {
     const size_t batch_bytes = (size_t)source->order.batch * source->row_bytes;
     const hm_buffer staged = hm_cl_scratch(cl, HM_CL_STREAMED_ROWS, count * batch_bytes);
+    const hm_gather_shape shape = gather_shape(source, first, count);
     if (!source->cells.borrowed)
-        expand_lists(cl, source, first_update, count, staged);
+        HM_PERFORM(cl, expand_lists, HM_CL_EITHER, (size_t)count * source->order.batch, shape,
+                   HM_IN(source->cells.handle), HM_IN(source->ends.handle), HM_OUT(staged.handle));
     if (cl->base.status != HM_OK || !source->cells.borrowed)
         return staged;
     uint8_t *rows = hm_allocate(count, batch_bytes, "the rows on their way to the device");
@@ -79,7 +69,7 @@ static hm_buffer stage_batches(hm_cl *cl, const hm_gathering *source, uint64_t f
         return staged;
     }
     for (uint32_t i = 0; i < count; i++)
-        copy_batch(source, first_update + i, rows + i * batch_bytes);
+        copy_batch(source, shape.first_update + i, rows + i * batch_bytes);
     hm_cl_write(&cl->base, staged, rows, count * batch_bytes);
     free(rows);
     return staged;
@@ -93,7 +83,7 @@ static void stream(hm_cl *cl, const hm_gathering *job)
     const size_t most = room > batch_bytes ? room / batch_bytes : 1;
     for (uint32_t first = 0; first < job->count; first += most) {
         const uint32_t count = job->count - first < most ? job->count - first : most;
-        launch(cl, job, stage_batches(cl, job, job->first_update + first, count), first, count);
+        launch(cl, job, stage_batches(cl, job, first, count), first, count);
     }
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* The portable kernels take at most this many items, and this much local memory for each. */
-enum { LARGEST_GROUP = 256, LOCAL_BYTES_PER_ITEM = 128 };
+enum { LARGEST_GROUP = HM_CREW, LOCAL_BYTES_PER_ITEM = 128 };
 
 enum { PATIENCE = 1 << 18 }; /* a poll takes about a third of a microsecond */
 
@@ -33,7 +33,7 @@ hm_buffer hm_cl_allocate(hm_backend *backend, size_t size, const char *what)
 
 void hm_cl_release(hm_backend *backend, hm_buffer buffer)
 {
-    (void)backend;
+    hm_cl_play((hm_cl *)backend);
     if (!hm_cl_is_lost())
         clReleaseMemObject(buffer.handle);
 }
@@ -51,6 +51,7 @@ void hm_cl_zero(hm_cl *cl, hm_buffer buffer, size_t size)
 {
     static const uint32_t zero = 0;
     const size_t pattern = size % sizeof zero ? 1 : sizeof zero;
+    hm_cl_play(cl);
     if (hm_cl_works(cl))
         hm_cl_check(
             cl,
@@ -61,6 +62,7 @@ void hm_cl_zero(hm_cl *cl, hm_buffer buffer, size_t size)
 void hm_cl_write(hm_backend *backend, hm_buffer to, const void *from, size_t size)
 {
     hm_cl *cl = (hm_cl *)backend;
+    hm_cl_play(cl);
     if (hm_cl_works(cl))
         hm_cl_check(
             cl, clEnqueueWriteBuffer(cl->queue, to.handle, CL_TRUE, 0, size, from, 0, NULL, NULL),
@@ -70,6 +72,7 @@ void hm_cl_write(hm_backend *backend, hm_buffer to, const void *from, size_t siz
 void hm_cl_read(hm_backend *backend, void *to, hm_buffer from, size_t size)
 {
     hm_cl *cl = (hm_cl *)backend;
+    hm_cl_play(cl);
     if (hm_cl_works(cl))
         hm_cl_check(
             cl, clEnqueueReadBuffer(cl->queue, from.handle, CL_TRUE, 0, size, to, 0, NULL, NULL),
@@ -79,6 +82,7 @@ void hm_cl_read(hm_backend *backend, void *to, hm_buffer from, size_t size)
 void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from)
 {
     hm_cl *cl = (hm_cl *)backend;
+    hm_cl_play(cl);
     if (hm_cl_works(cl))
         hm_cl_check(
             cl,
@@ -89,6 +93,7 @@ void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from)
 void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
                   const hm_cl_argument *arguments, size_t count)
 {
+    hm_cl_play(cl);
     if (!hm_cl_works(cl))
         return;
     for (cl_uint i = 0; i < count; i++)
@@ -106,6 +111,28 @@ void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
                  groups, items);
         hm_cl_check(cl, code, call);
     }
+}
+
+cl_kernel hm_cl_operation_kernel(hm_cl *cl, hm_operation operation, hm_cl_edition edition)
+{
+#define NAMES(name, file, shape, buffers) {"portable/" #file ".cl", #name},
+    static const char *const KERNELS[][2] = {HM_EACH_PORTABLE_OPERATION(NAMES)};
+    const char *const *names = KERNELS[operation];
+    return hm_cl_kernel(cl, names[0], names[1], "-DGROUP=%u -DREALS=%d", cl->group,
+                        edition == HM_CL_REALS);
+}
+
+void hm_cl_perform(hm_cl *cl, const hm_cl_work *work)
+{
+    if (cl->tape) {
+        hm_cl_record(cl, work);
+        return;
+    }
+    hm_cl_argument arguments[1 + HM_MOST_OPERANDS] = {work->shape};
+    for (size_t i = 0; i < work->operand_count; i++)
+        arguments[1 + i] = (hm_cl_argument)HM_BUFFER(work->operands[i]);
+    hm_cl_launch(cl, hm_cl_operation_kernel(cl, work->operation, work->edition), work->tasks,
+                 cl->group, arguments, 1 + work->operand_count);
 }
 
 uint32_t hm_cl_finish(hm_backend *backend)
@@ -131,6 +158,9 @@ void hm_cl_close(hm_backend *backend)
     }
     if (cl->queue)
         clFinish(cl->queue);
+    free(cl->tape);
+    cl->tape = NULL;
+    hm_buffer_release(backend, &cl->instructions);
     for (int i = 0; i < HM_CL_SCRATCH_COUNT; i++)
         hm_buffer_release(backend, &cl->scratch[i]);
     hm_buffer_release(backend, &cl->events);
@@ -173,6 +203,8 @@ hm_status hm_cl_open(const hm_cl_device *device, hm_kernel kernel, hm_backend **
         hm_cl_check(cl, code, "clCreateCommandQueue");
     }
     cl->events = hm_cl_allocate(&cl->base, sizeof(uint32_t), "the event flags");
+    if (kernel == HM_KERNEL_TENSOR)
+        hm_cl_open_tape(cl);
     const hm_status status = cl->base.status;
     if (status == HM_OK)
         *backend = &cl->base;

@@ -11,6 +11,8 @@ library_sources += files(
   'programs.c',
   'resident.c',
   'sweeps.c',
+  'tape.c',
   'teams.c',
   'tensor.c',
+  'tilings.c',
 )

@@ -4,21 +4,32 @@
 
 #include "backend/opencl/devices.h"
 #include "base/error.h"
-#include "cl/shared/launch.h"
+#include "cl/nvidia/tape.h"
 
 typedef struct hm_cl_program hm_cl_program;
+typedef struct hm_cl_tape hm_cl_tape;
+
+/* Energies that do not share their inputs' buffer can be summed at once. */
+enum { HM_CL_INPUT_BUFFERS = 4 };
+
+/* An activation's tiling, and what it was chosen for. */
+enum { HM_CL_TILINGS = 32 };
+typedef struct {
+    uint32_t key[6];
+    bool suits;
+    hm_activation_shape shape;
+} hm_cl_tiling;
 
 /* Buffers that the back end keeps for itself, and enlarges as needed. */
 typedef enum {
     HM_CL_STREAMED_ROWS,
     HM_CL_PARTIAL_SUMS,
-    HM_CL_INPUTS,
     HM_CL_DOTS,
     HM_CL_CORRECTIONS,
-    HM_CL_PAIRS,
     HM_CL_STEPS,
     HM_CL_SHARED_AREA,
-    HM_CL_SCRATCH_COUNT,
+    HM_CL_INPUTS,
+    HM_CL_SCRATCH_COUNT = HM_CL_INPUTS + HM_CL_INPUT_BUFFERS,
 } hm_cl_scratch_name;
 
 typedef struct {
@@ -32,7 +43,11 @@ typedef struct {
     bool impatient;    /* one has, so kernels that wait are no longer used */
     hm_buffer events;
     hm_buffer scratch[HM_CL_SCRATCH_COUNT];
+    unsigned energies; /* so far: they take turns with the inputs' buffers */
     hm_cl_program *programs;
+    hm_cl_tape *tape; /* these three are the tensor family's */
+    hm_buffer instructions;
+    hm_cl_tiling tilings[HM_CL_TILINGS];
 } hm_cl;
 
 /* ---- errors.c ---- */
@@ -79,6 +94,47 @@ void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
     hm_cl_launch(cl, kernel, groups, items, (const hm_cl_argument[]){__VA_ARGS__},                 \
                  sizeof((const hm_cl_argument[]){__VA_ARGS__}) / sizeof(hm_cl_argument))
 
+/* A buffer's handle, and the parts of it that an operation reads and writes. Only amaxes are taken
+ * apart, by their index. */
+enum { HM_CL_PARTS = 8, HM_CL_WHOLE = (1 << HM_CL_PARTS) - 1 };
+typedef struct {
+    const void *handle;
+    uint16_t reads, writes;
+} hm_cl_operand;
+
+#define HM_IN(handle) ((hm_cl_operand){handle, HM_CL_WHOLE, 0})
+#define HM_OUT(handle) ((hm_cl_operand){handle, 0, HM_CL_WHOLE})
+#define HM_EVENTS(cl) ((hm_cl_operand){(cl)->events.handle, 0, 0})
+
+/* What REALS must be for an operation. */
+typedef enum { HM_CL_EITHER, HM_CL_BITS, HM_CL_REALS } hm_cl_edition;
+
+static inline hm_cl_edition hm_cl_edition_of(const hm_rbm *rbm)
+{
+    return hm_is_real(rbm) ? HM_CL_REALS : HM_CL_BITS;
+}
+
+typedef struct {
+    hm_operation operation;
+    hm_cl_edition edition;
+    size_t tasks;
+    hm_cl_argument shape;
+    const hm_cl_operand *operands;
+    size_t operand_count;
+} hm_cl_work;
+
+#define HM_WORK(name, edition, tasks, shape, ...)                                                  \
+    &(hm_cl_work)                                                                                  \
+    {                                                                                              \
+        HM_DO_##name, edition, tasks, HM_VALUE(shape), (const hm_cl_operand[]){__VA_ARGS__},       \
+            sizeof((const hm_cl_operand[]){__VA_ARGS__}) / sizeof(hm_cl_operand)                   \
+    }
+
+/* Launches an operation of operations.h, or records it if there is a tape. */
+void hm_cl_perform(hm_cl *cl, const hm_cl_work *work);
+#define HM_PERFORM(cl, ...) hm_cl_perform(cl, HM_WORK(__VA_ARGS__))
+cl_kernel hm_cl_operation_kernel(hm_cl *cl, hm_operation operation, hm_cl_edition edition);
+
 hm_buffer hm_cl_scratch(hm_cl *cl, hm_cl_scratch_name name, size_t size);
 void hm_cl_zero(hm_cl *cl, hm_buffer buffer, size_t size);
 
@@ -91,12 +147,44 @@ void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from);
 uint32_t hm_cl_finish(hm_backend *backend);
 void hm_cl_close(hm_backend *backend);
 
+/* ---- tape.c ---- */
+
+void hm_cl_open_tape(hm_cl *cl);
+void hm_cl_record(hm_cl *cl, const hm_cl_work *work);
+#define HM_RECORD(cl, ...) hm_cl_record(cl, HM_WORK(__VA_ARGS__))
+/* Launches what has been recorded, if anything. All else that is queued must do that first. */
+void hm_cl_play(hm_cl *cl);
+
+/* ---- tilings.c ---- */
+
+/* These complete a shape, or return false if the tape cannot take it. `widest` counts the units of
+ * the largest item. */
+bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape *shape);
+bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape);
+
+static inline size_t hm_cl_activation_tasks(const hm_activation_shape *s)
+{
+    return hm_ceil_div(s->block.block.items, s->items) * s->tasks_down;
+}
+
+static inline size_t hm_cl_product_tasks(const hm_multiply_shape *s)
+{
+    return hm_ceil_div(s->dense.rows, 16U << s->warps.down) *
+           hm_ceil_div(s->dense.columns, 32U << s->warps.across);
+}
+
 /* ---- blocks.c ---- */
 
 void hm_cl_inputs(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job);
 void hm_cl_draw(hm_backend *backend, const hm_rbm *rbm, const hm_activation *half);
 void hm_cl_energy(hm_backend *backend, const hm_rbm *rbm, const hm_activation *half);
-void hm_cl_activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job);
+/* Of one block, or only of the given side. */
+void hm_cl_sum_energy(hm_cl *cl, const hm_rbm *rbm, const hm_activation *half, uint32_t block,
+                      bool given_only);
+/* The target as a fused product takes it: with room for inputs that an energy needs, and without
+ * generators if it is not drawn. */
+hm_units hm_cl_product_units(hm_cl *cl, const hm_rbm *rbm, const hm_activation *job);
+bool hm_cl_activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job);
 void hm_cl_clamp(hm_backend *backend, const hm_clamping *job);
 void hm_cl_offer(hm_backend *backend, const hm_offering *job);
 void hm_cl_penalize(hm_backend *backend, const hm_rbm *rbm, const hm_penalty *penalty,
@@ -111,7 +199,7 @@ void hm_cl_gather(hm_backend *backend, const hm_gathering *job);
 
 /* ---- matrices.c ---- */
 
-cl_kernel hm_cl_dense_kernel(hm_cl *cl, const char *name);
+cl_kernel hm_cl_dense_kernel(hm_cl *cl);
 void hm_cl_multiply(hm_backend *backend, const hm_multiplication *job);
 void hm_cl_softmax_errors(hm_backend *backend, const hm_softmax_job *job);
 
@@ -129,12 +217,11 @@ void hm_cl_ascend(hm_backend *backend, const hm_rbm *rbm, hm_step step,
 /* What all kernel families share of their operations. */
 #define HM_CL_COMMON_OPS                                                                           \
     .allocate = hm_cl_allocate, .upload = hm_cl_upload, .release = hm_cl_release,                  \
-    .write = hm_cl_write, .read = hm_cl_read, .copy = hm_cl_copy, .finish = hm_cl_finish,          \
-    .close = hm_cl_close, .gather = hm_cl_gather, .inputs = hm_cl_inputs,                          \
-    .multiply = hm_cl_multiply, .gradient = hm_cl_gradient, .draw = hm_cl_draw,                    \
+    .write = hm_cl_write, .read = hm_cl_read, .finish = hm_cl_finish, .close = hm_cl_close,        \
+    .gather = hm_cl_gather, .gradient = hm_cl_gradient, .draw = hm_cl_draw,                        \
     .energy = hm_cl_energy, .clamp = hm_cl_clamp, .exchange = hm_cl_exchange,                      \
     .offer = hm_cl_offer, .penalize = hm_cl_penalize, .reshape = hm_cl_reshape,                    \
-    .softmax_errors = hm_cl_softmax_errors, .activate = hm_cl_activate
+    .softmax_errors = hm_cl_softmax_errors
 
 /* The arguments of a product's kernel. Outputs are in the kernel's order. */
 typedef struct {
@@ -151,7 +238,6 @@ void hm_cl_launch_product(hm_cl *cl, cl_kernel kernel, size_t groups, size_t ite
 /* The arguments of the kernels that learn. */
 typedef struct {
     hm_learning shape;
-    uint32_t work;                 /* HM_STATISTICS, HM_UPDATE or both */
     hm_buffer states[2], bytes[2]; /* by phase */
     hm_buffer corrections;
 } hm_cl_learning;
@@ -160,6 +246,7 @@ typedef struct {
     HM_BUFFER((learning).states[0]), HM_BUFFER((learning).bytes[0]),                               \
         HM_BUFFER((learning).states[1]), HM_BUFFER((learning).bytes[1])
 
+hm_learning hm_cl_learning_shape(const hm_rbm *rbm, hm_step step);
 /* Does the single units' part of `work`. Without HM_STATISTICS, `phases` is NULL. */
 hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2],
                                  hm_step step, const hm_statistics *statistics, uint32_t work);
@@ -167,8 +254,6 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
 /* ---- tensor.c, resident.c, teams.c, sweeps.c ---- */
 
 extern const hm_backend_ops hm_cl_tensor_ops;
-
-void hm_cl_tensor_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product);
 
 /* How teams would make the sweeps within the resident kernel. */
 typedef struct {

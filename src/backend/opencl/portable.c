@@ -12,12 +12,6 @@ static unsigned at_most(size_t value, size_t limit)
     return (unsigned)(value < limit ? value : limit);
 }
 
-static cl_kernel update_kernel(hm_cl *cl, const hm_rbm *rbm, const char *name)
-{
-    return hm_cl_kernel(cl, "portable/update.cl", name, "-DGROUP=%u -DREALS=%d", cl->group,
-                        hm_is_real(rbm));
-}
-
 static size_t weight_groups(const hm_cl *cl, const hm_rbm *rbm)
 {
     return (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] / 4 / cl->group;
@@ -128,7 +122,7 @@ void hm_cl_portable_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *p
 
 /* ---- Statistics and updates ---- */
 
-static hm_learning learning_shape(const hm_rbm *rbm, hm_step step)
+hm_learning hm_cl_learning_shape(const hm_rbm *rbm, hm_step step)
 {
     return (hm_learning){.step = step,
                          .reals = rbm->reals,
@@ -137,15 +131,19 @@ static hm_learning learning_shape(const hm_rbm *rbm, hm_step step)
                          .scale = 1 / rbm->step};
 }
 
+#define PHASES(learning)                                                                           \
+    HM_IN((learning).states[0].handle), HM_IN((learning).bytes[0].handle),                         \
+        HM_IN((learning).states[1].handle), HM_IN((learning).bytes[1].handle)
+
 hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2],
                                  hm_step step, const hm_statistics *statistics, uint32_t work)
 {
     const size_t units = (size_t)rbm->stride[HM_VISIBLE] + rbm->stride[HM_HIDDEN];
     hm_cl_learning learning = {
-        .shape = learning_shape(rbm, step),
-        .work = work,
+        .shape = hm_cl_learning_shape(rbm, step),
         .corrections = hm_cl_scratch(cl, HM_CL_CORRECTIONS, units * sizeof(hm_correction)),
     };
+    learning.shape.work = work;
     for (int phase = 0; phase < 2 && phases; phase++) {
         const hm_units *visible = phases[phase].visible;
         const hm_units *hidden = phases[phase].hidden;
@@ -160,15 +158,15 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
         const size_t count =
             2 + (size_t)4 * hm_lanes(rows) + (hm_shifts_penalty(step) ? units / 8 : 0);
         dots = hm_cl_scratch(cl, HM_CL_DOTS, count * CELL_SUMS);
-        HM_LAUNCH(cl, update_kernel(cl, rbm, "row_dots"), count, cl->group,
-                  HM_VALUE(learning.shape), HM_CL_PHASES(learning), HM_BUFFER(rbm->parameters[0]),
-                  HM_BUFFER(rbm->parameters[1]), HM_BUFFER(rbm->weights), HM_BUFFER(dots));
+        HM_PERFORM(cl, row_dots, hm_cl_edition_of(rbm), count, learning.shape, PHASES(learning),
+                   HM_IN(rbm->parameters[0].handle), HM_IN(rbm->parameters[1].handle),
+                   HM_IN(rbm->weights.handle), HM_OUT(dots.handle));
     }
-    HM_LAUNCH(cl, update_kernel(cl, rbm, "learn_units"), units / at_most(cl->group, 32), cl->group,
-              HM_VALUE(learning.shape), HM_VALUE(work), HM_CL_PHASES(learning), HM_BUFFER(dots),
-              HM_BUFFER(statistics->sides[0]), HM_BUFFER(statistics->sides[1]),
-              HM_BUFFER(rbm->parameters[0]), HM_BUFFER(rbm->parameters[1]),
-              HM_BUFFER(learning.corrections));
+    HM_PERFORM(cl, learn_units, hm_cl_edition_of(rbm), units / at_most(cl->group, 32),
+               learning.shape, PHASES(learning), HM_IN(dots.handle),
+               HM_OUT(statistics->sides[0].handle), HM_OUT(statistics->sides[1].handle),
+               HM_OUT(rbm->parameters[0].handle), HM_OUT(rbm->parameters[1].handle),
+               HM_OUT(learning.corrections.handle));
     return learning;
 }
 
@@ -193,9 +191,9 @@ static void learn_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2], 
     const size_t tall = plenty ? 8 : 4;
     cl_kernel kernel = pairs_kernel(cl, tall);
     HM_LAUNCH(cl, kernel, columns * hm_ceil_div(rbm->stride[HM_VISIBLE], tall * down), cl->group,
-              HM_VALUE(learning.shape), HM_VALUE(work), HM_CL_PHASES(learning),
-              HM_BUFFER(statistics->pairs), HM_BUFFER(learning.corrections),
-              HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities), HM_BUFFER(cl->events));
+              HM_VALUE(learning.shape), HM_CL_PHASES(learning), HM_BUFFER(statistics->pairs),
+              HM_BUFFER(learning.corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
+              HM_BUFFER(cl->events));
 }
 
 static void sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2],
@@ -204,10 +202,13 @@ static void sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phas
     learn_pairs((hm_cl *)backend, rbm, phases, step, statistics, HM_STATISTICS);
 }
 
-static void learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+static bool learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
                   const hm_statistics *statistics)
 {
+    if (step.adam || hm_is_real(rbm))
+        return false;
     learn_pairs((hm_cl *)backend, rbm, phases, step, statistics, HM_STATISTICS | HM_UPDATE);
+    return true;
 }
 
 void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
@@ -215,16 +216,18 @@ void hm_cl_update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
 {
     hm_cl *cl = (hm_cl *)backend;
     const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, NULL, step, statistics, HM_UPDATE);
-    HM_LAUNCH(cl, update_kernel(cl, rbm, "update_weights"), 4 * weight_groups(cl, rbm), cl->group,
-              HM_VALUE(learning.shape), HM_BUFFER(statistics->pairs),
-              HM_BUFFER(learning.corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
-              HM_BUFFER(rbm->squares), HM_BUFFER(cl->events));
+    HM_PERFORM(cl, update_weights, hm_cl_edition_of(rbm), 4 * weight_groups(cl, rbm),
+               learning.shape, HM_IN(statistics->pairs.handle), HM_IN(learning.corrections.handle),
+               HM_OUT(rbm->weights.handle), HM_OUT(rbm->velocities.handle),
+               HM_OUT(rbm->squares.handle), HM_EVENTS(cl));
 }
 
-#define GRADIENT(rbm, statistics, gradient)                                                        \
-    HM_BUFFER((statistics)->sides[0]), HM_BUFFER((statistics)->sides[1]),                          \
-        HM_BUFFER((rbm)->parameters[0]), HM_BUFFER((rbm)->parameters[1]),                          \
-        HM_BUFFER((rbm)->weights), HM_BUFFER((gradient)->matrix), HM_BUFFER((gradient)->amaxes)
+/* `use` is how the parameters are used. */
+#define GRADIENT(rbm, statistics, gradient, use)                                                   \
+    HM_IN((statistics)->sides[0].handle), HM_IN((statistics)->sides[1].handle),                    \
+        use((rbm)->parameters[0].handle), use((rbm)->parameters[1].handle),                        \
+        use((rbm)->weights.handle), HM_OUT((gradient)->matrix.handle),                             \
+        HM_OUT((gradient)->amaxes.handle)
 
 static size_t gradient_groups(const hm_cl *cl, const hm_rbm *rbm)
 {
@@ -235,19 +238,19 @@ void hm_cl_gradient(hm_backend *backend, const hm_rbm *rbm, hm_step step,
                     const hm_statistics *statistics, const hm_gradient *gradient)
 {
     hm_cl *cl = (hm_cl *)backend;
-    const hm_learning shape = learning_shape(rbm, step);
-    HM_LAUNCH(cl, update_kernel(cl, rbm, "store_gradient"), gradient_groups(cl, rbm), cl->group,
-              HM_VALUE(shape), GRADIENT(rbm, statistics, gradient), HM_BUFFER(statistics->pairs));
+    const hm_learning shape = hm_cl_learning_shape(rbm, step);
+    HM_PERFORM(cl, store_gradient, hm_cl_edition_of(rbm), gradient_groups(cl, rbm), shape,
+               GRADIENT(rbm, statistics, gradient, HM_IN), HM_IN(statistics->pairs.handle));
 }
 
 void hm_cl_ascend(hm_backend *backend, const hm_rbm *rbm, hm_step step,
                   const hm_statistics *statistics, const hm_gradient *gradient)
 {
     hm_cl *cl = (hm_cl *)backend;
-    const hm_learning shape = learning_shape(rbm, step);
-    HM_LAUNCH(cl, update_kernel(cl, rbm, "ascend"), gradient_groups(cl, rbm), cl->group,
-              HM_VALUE(shape), GRADIENT(rbm, statistics, gradient), HM_BUFFER(rbm->velocities),
-              HM_BUFFER(rbm->squares), HM_BUFFER(cl->events));
+    const hm_learning shape = hm_cl_learning_shape(rbm, step);
+    HM_PERFORM(cl, ascend, hm_cl_edition_of(rbm), gradient_groups(cl, rbm), shape,
+               GRADIENT(rbm, statistics, gradient, HM_OUT), HM_OUT(rbm->velocities.handle),
+               HM_OUT(rbm->squares.handle), HM_EVENTS(cl));
 }
 
 /* These kernels keep no grid, so there is only the range to check. */
@@ -255,17 +258,19 @@ static void quantize(hm_backend *backend, const hm_rbm *rbm)
 {
     hm_cl *cl = (hm_cl *)backend;
     const float scale = 1 / rbm->step;
-    HM_LAUNCH(cl, update_kernel(cl, rbm, "check_weights"), weight_groups(cl, rbm), cl->group,
-              HM_BUFFER(rbm->weights), HM_VALUE(scale), HM_BUFFER(cl->events));
+    cl_kernel kernel = hm_cl_kernel(cl, "portable/update.cl", "check_weights",
+                                    "-DGROUP=%u -DREALS=%d", cl->group, hm_is_real(rbm));
+    HM_LAUNCH(cl, kernel, weight_groups(cl, rbm), cl->group, HM_VALUE(scale),
+              HM_BUFFER(rbm->weights), HM_BUFFER(cl->events));
 }
 
 hm_status hm_cl_build_ahead(hm_backend *backend)
 {
     hm_cl *cl = (hm_cl *)backend;
-    hm_cl_kernel(cl, "portable/gather.cl", "gather_states", "-DGROUP=%u", cl->group);
-    hm_cl_kernel(cl, "portable/blocks.cl", "draw", "-DGROUP=%u", cl->group);
-    hm_cl_kernel(cl, "portable/refine.cl", "penalize", "-DGROUP=%u", cl->group);
-    hm_cl_dense_kernel(cl, "multiply");
+    hm_cl_operation_kernel(cl, HM_DO_gather_states, HM_CL_EITHER);
+    hm_cl_operation_kernel(cl, HM_DO_energy, HM_CL_EITHER);
+    hm_cl_operation_kernel(cl, HM_DO_reshape, HM_CL_EITHER);
+    hm_cl_dense_kernel(cl);
     pairs_kernel(cl, 4);
     if (cl->family == HM_KERNEL_TILED && cl->group >= TILE_ITEMS)
         large_tiles_kernel(cl, HM_HIDDEN);
@@ -273,6 +278,14 @@ hm_status hm_cl_build_ahead(hm_backend *backend)
 }
 
 const hm_backend_ops hm_cl_portable_ops = {
-    HM_CL_COMMON_OPS,       .quantize = quantize,   .statistics = sum_statistics,
-    .update = hm_cl_update, .ascend = hm_cl_ascend, .learn = learn,
+    HM_CL_COMMON_OPS,
+    .copy = hm_cl_copy,
+    .inputs = hm_cl_inputs,
+    .multiply = hm_cl_multiply,
+    .activate = hm_cl_activate,
+    .quantize = quantize,
+    .statistics = sum_statistics,
+    .update = hm_cl_update,
+    .ascend = hm_cl_ascend,
+    .learn = learn,
 };

@@ -46,9 +46,10 @@ static bool fits(const hm_cl *cl, const hm_rbm *rbm, plan p, const uint32_t lane
     const size_t cells = 32 * larger(p.tiles[HM_VISIBLE] * blocks[HM_NEGATIVE],
                                      p.tiles[HM_HIDDEN] * (blocks[0] + blocks[1]));
     const size_t most_inputs = larger(inputs[0], inputs[1]);
-    const size_t bytes = weights * WEIGHT_BYTES + cells * sizeof(hm_generator) +
-                         most_inputs * INPUT_BYTES + larger(p.tiles[0], p.tiles[1]) * TILE_BYTES +
-                         OTHER_LOCAL + p.teams.local_bytes;
+    const size_t bytes =
+        (weights * WEIGHT_BYTES + (rbm->squares.size ? weights : 256) * sizeof(float)) +
+        cells * sizeof(hm_generator) + most_inputs * INPUT_BYTES +
+        larger(p.tiles[0], p.tiles[1]) * TILE_BYTES + OTHER_LOCAL + p.teams.local_bytes;
     return most_inputs <= MAX_INPUTS && bytes <= cl->device.static_local_memory;
 }
 
@@ -123,9 +124,9 @@ static cl_kernel resident_kernel(hm_cl *cl, const hm_run *run, const uint32_t la
         cl, teams.members ? "nvidia/resident_teams.cl" : "nvidia/resident.cl",
         teams.members ? "train_in_teams" : "train_resident",
         "-DWARPS=%d -DV_UNITS=%u -DH_UNITS=%u -DV_TILES=%u -DH_TILES=%u -DDATA_LANES=%u "
-        "-DCHAIN_LANES=%u -DCENTERING=%u -DTEAM=%u -DV_SPLIT=%u -DH_SPLIT=%u",
+        "-DCHAIN_LANES=%u -DCENTERING=%u -DADAM=%u -DTEAM=%u -DV_SPLIT=%u -DH_SPLIT=%u",
         WARPS, run->rbm->units[0], run->rbm->units[1], p.tiles[0], p.tiles[1], lanes[0], lanes[1],
-        run->steps->centering, teams.members, teams.split[0], teams.split[1]);
+        run->steps->centering, run->steps->adam, teams.members, teams.split[0], teams.split[1]);
 }
 
 bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
@@ -137,8 +138,8 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
     const uint32_t lanes[2] = {run->batch_lanes, chain_lanes};
     const size_t most_lanes = larger(lanes[0], lanes[1]);
     plan p = {0};
-    if (cl->impatient || run->steps->adam || most_lanes > MAX_ROWS / HM_LANE ||
-        !choose_plan(cl, rbm, lanes, &p) || !plan_sweeps(cl, run, lanes, &p))
+    if (cl->impatient || most_lanes > MAX_ROWS / HM_LANE || !choose_plan(cl, rbm, lanes, &p) ||
+        !plan_sweeps(cl, run, lanes, &p))
         return false;
 
     const size_t groups =
@@ -156,10 +157,11 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
     hm_cl_zero(cl, area, size);
     HM_LAUNCH(cl, resident_kernel(cl, run, lanes, p), groups, (size_t)WARPS * 32,
               HM_VALUE(residency), HM_BUFFER(steps), HM_BUFFER(run->batches.states),
-              HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->parameters[0]),
-              HM_BUFFER(rbm->parameters[1]), HM_BUFFER(run->data_hidden.generators),
-              HM_BUFFER(run->chain[0].generators), HM_BUFFER(run->chain[1].generators),
-              HM_BUFFER(run->chain[HM_HIDDEN].states), HM_BUFFER(area), HM_BUFFER(cl->events));
+              HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->squares),
+              HM_BUFFER(rbm->parameters[0]), HM_BUFFER(rbm->parameters[1]),
+              HM_BUFFER(run->data_hidden.generators), HM_BUFFER(run->chain[0].generators),
+              HM_BUFFER(run->chain[1].generators), HM_BUFFER(run->chain[HM_HIDDEN].states),
+              HM_BUFFER(area), HM_BUFFER(cl->events));
     backend->ops->quantize(backend, rbm);
     return true;
 }

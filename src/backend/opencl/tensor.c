@@ -1,13 +1,18 @@
-/* Launches the tensor-core kernels, for NVIDIA's sm_80 and later. */
+/* The operations for NVIDIA's sm_80 and later. They go onto the tape, but for the largest, which
+ * have kernels of their own on sm_90. */
+#include "backend/matrices.h"
 #include "backend/opencl/opencl.h"
 
 enum {
-    WARP = 32,
     BLOCK = 64,            /* units on each side of a block of the planes */
     WARP_INPUTS = 1 << 16, /* the most that one warp can sum in 32 bits */
-    PAIR_ITEMS = 256,
-    PAIR_VISIBLE = 256, /* of a work-group in tensor_pairs.cl */
+    WARP_TERMS = 1 << 14,  /* likewise of two real factors */
 };
+
+static const size_t LARGEST_FACTOR = (size_t)1 << 34; /* bytes */
+
+/* Weights times rows, from which on `wgmma` pays for a launch. */
+static const double LARGE_PRODUCT = 3e9;
 
 /* Two byte planes, for each side as the target. */
 static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
@@ -16,86 +21,200 @@ static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
     return (size_t)4 * rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN];
 }
 
+static bool is_large(const hm_cl *cl, const hm_rbm *rbm, uint32_t rows)
+{
+    return cl->device.wgmma && !hm_is_real(rbm) &&
+           (double)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] * rows >= LARGE_PRODUCT;
+}
+
 /* ---- Products ---- */
 
-/* See tensor_product.cl. */
-typedef struct {
-    unsigned tiles, blocks, across, down, split, stages;
-} tiling;
-
-/* From the most reuse of each weight to the most work-groups. The last takes any layer. */
-static const tiling TILINGS[] = {{4, 2, 2, 4, 1, 4}, {2, 1, 2, 4, 2, 8}, {1, 1, 1, 1, 16, 4}};
-enum { TILING_COUNT = sizeof TILINGS / sizeof *TILINGS };
-
-static size_t group_rows(tiling t)
-{
-    return (size_t)32 * t.blocks * t.down;
-}
-
-static size_t group_count(tiling t, hm_product shape)
-{
-    return shape.stride / (8 * t.tiles * t.across) * hm_ceil_div(shape.rows, group_rows(t));
-}
-
-static bool suits(const hm_cl *cl, tiling t, hm_product shape)
-{
-    return shape.input_stride <= t.split * WARP_INPUTS && shape.rows > group_rows(t) / 2 &&
-           group_count(t, shape) >= cl->device.compute_units * 0.4 * t.blocks;
-}
-
 /* See hopper_product.cl. */
-static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
+static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_activation *job)
 {
-    const hm_product shape = product->shape;
     const unsigned warps = 16;
     const size_t groups =
-        shape.stride / BLOCK * hm_ceil_div(hm_lanes(shape.rows), (size_t)2 * warps);
-    if (!cl->device.wgmma || shape.input_stride > WARP_INPUTS || shape.rows <= warps * HM_LANE ||
+        rbm->stride[job->target] / BLOCK * hm_ceil_div(hm_lanes(job->rows), (size_t)2 * warps);
+    if (!is_large(cl, rbm, job->rows) || !hm_fusable(rbm, job->target) ||
+        rbm->stride[!job->target] > WARP_INPUTS || job->rows <= warps * HM_LANE ||
         groups < cl->device.compute_units / 2)
         return false;
     cl_kernel kernel =
         hm_cl_kernel(cl, "nvidia/hopper_product.cl", "hopper_product", "-DWARPS=%u", warps);
-    hm_cl_launch_product(cl, kernel, groups, (size_t)WARP * warps, rbm->grid, product);
+    const hm_cl_product product = hm_cl_activation(rbm, job);
+    hm_cl_launch_product(cl, kernel, groups, (size_t)32 * warps, rbm->grid, &product);
     return true;
 }
 
-void hm_cl_tensor_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
+static bool has_bits(const hm_rbm *rbm, const hm_activation *job)
 {
-    if (activate_by_wgmma(cl, rbm, product))
+    return !rbm->sides[!job->target].real && job->from->states.handle;
+}
+
+/* The choice takes longer than a small activation does. */
+static bool tile_activation(hm_cl *cl, uint32_t widest, hm_activation_shape *s)
+{
+    const uint32_t key[] = {
+        s->block.block.kind, s->block.block.items, s->block.rows, s->input_stride, widest,
+        s->input_scale > 0};
+    hm_cl_tiling *known =
+        &cl->tilings[hm_hash32(key[0] + 8 * key[1], key[2] + 7 * key[3]) % HM_CL_TILINGS];
+    if (memcmp(known->key, key, sizeof key) != 0) {
+        memcpy(known->key, key, sizeof key);
+        known->shape = *s;
+        known->suits = hm_cl_tile_activation(cl, widest, &known->shape);
+    }
+    s->patch = known->shape.patch;
+    s->warps = known->shape.warps;
+    s->items = known->shape.items;
+    s->tasks_down = known->shape.tasks_down;
+    s->places = known->shape.places;
+    return known->suits;
+}
+
+/* Without generators or totals, it only writes the inputs. */
+static bool plan_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation *half,
+                            const hm_block_job *job, bool inputs_only, hm_activation_shape *shape)
+{
+    const int target = half->target;
+    const hm_side *side = &rbm->sides[target];
+    const uint32_t units = rbm->units[target];
+    *shape =
+        (hm_activation_shape){job->shape, target, half->from->first_lane, rbm->stride[!target],
+                              .input_scale = has_bits(rbm, half) ? 0 : half->from->value_scale};
+    if (inputs_only)
+        shape->block.block = (hm_block){HM_BINARY, 0, units, 0, units};
+    return (inputs_only || side->block_count == 1) && shape->input_scale != HM_LEVEL_ONE &&
+           tile_activation(cl, inputs_only || !side->widest ? 1 : side->widest, shape);
+}
+
+static void record_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation *half,
+                              const hm_block_job *job, const hm_activation_shape *shape,
+                              hm_buffer totals)
+{
+    const bool reals = hm_is_real(rbm) || shape->input_scale > 0;
+    HM_RECORD(cl, activate, reals ? HM_CL_REALS : HM_CL_BITS, hm_cl_activation_tasks(shape), *shape,
+              HM_IN(rbm->grid.handle),
+              HM_IN(shape->input_scale > 0 ? half->from->values.handle : half->from->states.handle),
+              HM_IN(job->parameters), HM_IN(job->unit_shapes), HM_IN(job->base), HM_IN(job->groups),
+              HM_OUT(job->inputs), HM_OUT(job->generators), HM_OUT(job->states), HM_OUT(job->bytes),
+              HM_OUT(job->values), HM_OUT(job->means), HM_IN(job->missing), HM_OUT(totals.handle),
+              HM_EVENTS(cl));
+}
+
+/* A group's cumulant is added to the given side's terms. Other energies follow from the inputs. */
+static bool record_half_sweep(hm_cl *cl, const hm_rbm *rbm, const hm_activation *half)
+{
+    const hm_energy energy = half->energy;
+    hm_block_job job = hm_block_job_of(rbm, half, 0);
+    const uint32_t kind = job.shape.block.kind;
+    const bool cumulants = energy.summed_out && kind == HM_CATEGORICAL;
+    const bool inputs_only = !cumulants && (energy.summed_out || !job.generators);
+    hm_activation_shape shape;
+    if (!plan_activation(cl, rbm, half, &job, inputs_only, &shape))
+        return false;
+    if (inputs_only || cumulants)
+        job = (hm_block_job){
+            .parameters = job.parameters, .groups = job.groups, .inputs = job.inputs};
+    if (cumulants ||
+        (!inputs_only && !energy.totals.handle && (kind == HM_CATEGORICAL || hm_is_shaped(kind))))
+        job.inputs = NULL;
+    if (cumulants) {
+        shape.block.ladder.lanes = 0;
+        hm_cl_sum_energy(cl, rbm, half, 0, true);
+    }
+    record_activation(cl, rbm, half, &job, &shape, cumulants ? energy.totals : (hm_buffer){0});
+    if (energy.totals.handle && !cumulants)
+        hm_cl_energy(&cl->base, rbm, half);
+    return true;
+}
+
+static bool activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    hm_units to = hm_cl_product_units(cl, rbm, job);
+    hm_activation own = *job;
+    own.to = &to;
+    if (!has_bits(rbm, job) || !activate_by_wgmma(cl, rbm, &own))
+        return record_half_sweep(cl, rbm, &own) || hm_cl_activate(backend, rbm, job);
+    if (job->energy.totals.handle)
+        hm_cl_energy(backend, rbm, &own);
+    return true;
+}
+
+static void inputs(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
+{
+    const hm_units undrawn = {.inputs = job->to->inputs};
+    if (!activate(backend, rbm,
+                  &(hm_activation){job->target, job->rows, job->from, .to = &undrawn}))
+        hm_cl_inputs(backend, rbm, job);
+}
+
+static uint16_t amax_part(bool used, uint32_t index)
+{
+    return used ? 1U << index % HM_CL_PARTS : 0;
+}
+
+static void multiply(hm_backend *backend, const hm_multiplication *job)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    const hm_dense_shape *d = &job->shape;
+    hm_multiply_shape shape = {.dense = *d};
+    if (d->left.pitch % 4 || d->right.pitch % 4 || (d->left.transposed && d->right.transposed) ||
+        job->left.size > LARGEST_FACTOR || job->right.size > LARGEST_FACTOR ||
+        !hm_cl_tile_product(cl, &shape)) {
+        hm_cl_multiply(backend, job);
         return;
-    const tiling *t = TILINGS;
-    while (t < TILINGS + TILING_COUNT - 1 && !suits(cl, *t, product->shape))
-        t++;
-    cl_kernel kernel =
-        hm_cl_kernel(cl, "nvidia/tensor_product.cl", "tensor_product",
-                     "-DTILES=%u -DBLOCKS=%u -DACROSS=%u -DDOWN=%u -DSPLIT=%u -DSTAGES=%u",
-                     t->tiles, t->blocks, t->across, t->down, t->split, t->stages);
-    hm_cl_launch_product(cl, kernel, group_count(*t, product->shape),
-                         (size_t)WARP * t->across * t->down * t->split, rbm->grid, product);
+    }
+    const hm_cl_operand amaxes = {job->amaxes.handle,
+                                  amax_part(d->left.scale == 0, d->left.amax) |
+                                      amax_part(d->right.scale == 0, d->right.amax),
+                                  amax_part(d->amax != HM_NO_AMAX, d->amax)};
+    HM_RECORD(cl, multiply, HM_CL_EITHER, hm_cl_product_tasks(&shape), shape,
+              HM_IN(job->left.handle), HM_IN(job->right.handle), amaxes,
+              HM_OUT(job->outputs.handle), HM_IN(job->biases.handle), HM_IN(job->values.handle),
+              HM_OUT(job->velocities.handle), HM_OUT(job->squares.handle));
+}
+
+static void copy(hm_backend *backend, hm_buffer to, hm_buffer from)
+{
+    const uint32_t words = (uint32_t)(from.size / sizeof(uint32_t));
+    if (from.size != words * sizeof(uint32_t) || from.size > 1 << 23)
+        hm_cl_copy(backend, to, from);
+    else
+        HM_RECORD((hm_cl *)backend, copy_words, HM_CL_EITHER,
+                  hm_ceil_div(words, (size_t)HM_COPIED_WORDS * HM_CREW), words, HM_IN(from.handle),
+                  HM_OUT(to.handle));
 }
 
 /* ---- Statistics and updates ---- */
 
-static void launch_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning,
-                         hm_buffer pairs)
+static void move_weights(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning,
+                         const hm_phase phases[2], hm_buffer pairs)
 {
-    const bool wgmma = cl->device.wgmma && learning->work;
-    cl_kernel kernel = hm_cl_kernel(
-        cl, wgmma ? "nvidia/hopper.cl nvidia/tensor_pairs.cl" : "nvidia/tensor_pairs.cl",
-        "tensor_pairs", "-DWORK=%u -DCENTERING=%u -DWGMMA=%d -DUNSIGNED_B -cl-nv-maxrregcount=128",
-        learning->work, learning->work & HM_UPDATE ? learning->shape.step.centering : 0, wgmma);
-    const size_t groups =
-        hm_ceil_div(rbm->stride[HM_VISIBLE], PAIR_VISIBLE) * (rbm->stride[HM_HIDDEN] / BLOCK);
-    HM_LAUNCH(cl, kernel, groups, PAIR_ITEMS, HM_VALUE(learning->shape), HM_CL_PHASES(*learning),
-              HM_BUFFER(pairs), HM_BUFFER(learning->corrections), HM_BUFFER(rbm->weights),
-              HM_BUFFER(rbm->velocities), HM_BUFFER(rbm->grid), HM_BUFFER(cl->events));
+    const hm_learning *l = &learning->shape;
+    hm_weights_shape shape = {.learning = *l};
+    for (int phase = 0; phases && hm_is_real(rbm) && phase < 2; phase++)
+        shape.scales[phase] = hm_statistics_scale(rbm, phases[phase].visible);
+    const bool packing = l->work != HM_STATISTICS;
+    const bool moving = l->work & HM_UPDATE;
+    const hm_cl_operand weights = {packing ? rbm->weights.handle : NULL, HM_CL_WHOLE,
+                                   moving ? HM_CL_WHOLE : 0};
+    const size_t tasks = hm_ceil_div(rbm->units[HM_VISIBLE], HM_WEIGHTS_DOWN) *
+                         (rbm->stride[HM_HIDDEN] / HM_WEIGHTS_ACROSS);
+    HM_RECORD(
+        cl, move_weights, l->work || hm_is_real(rbm) ? hm_cl_edition_of(rbm) : HM_CL_EITHER, tasks,
+        shape, HM_IN(learning->states[0].handle), HM_IN(learning->states[1].handle),
+        HM_IN(learning->bytes[0].handle), HM_IN(learning->bytes[1].handle), HM_OUT(pairs.handle),
+        HM_IN(moving && l->step.centering ? learning->corrections.handle : NULL), weights,
+        HM_OUT(moving ? rbm->velocities.handle : NULL), HM_OUT(moving ? rbm->squares.handle : NULL),
+        HM_OUT(packing ? rbm->grid.handle : NULL), HM_EVENTS(cl));
 }
 
 static void quantize(hm_backend *backend, const hm_rbm *rbm)
 {
-    const hm_cl_learning packing = {
-        .shape = {.stride = {rbm->stride[0], rbm->stride[1]}, .scale = 1 / rbm->step}};
-    launch_pairs((hm_cl *)backend, rbm, &packing, (hm_buffer){0});
+    const hm_cl_learning packing = {.shape = hm_cl_learning_shape(rbm, (hm_step){0})};
+    move_weights((hm_cl *)backend, rbm, &packing, NULL, (hm_buffer){0});
 }
 
 static void sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2],
@@ -105,7 +224,7 @@ static void sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phas
     const hm_cl_learning learning =
         hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_STATISTICS);
     if (!hm_is_real(rbm))
-        launch_pairs(cl, rbm, &learning, statistics->pairs);
+        move_weights(cl, rbm, &learning, phases, statistics->pairs);
 }
 
 static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
@@ -122,31 +241,40 @@ static void ascend(hm_backend *backend, const hm_rbm *rbm, hm_step step,
     quantize(backend, rbm);
 }
 
-static void learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+/* See hopper_pairs.cl. */
+static void learn_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning)
+{
+    enum { ITEMS = 256, VISIBLE = 256 };
+    cl_kernel kernel = hm_cl_kernel(cl, "nvidia/hopper_pairs.cl", "hopper_pairs",
+                                    "-DCENTERING=%u -DUNSIGNED_B -cl-nv-maxrregcount=128",
+                                    learning->shape.step.centering);
+    const size_t groups =
+        hm_ceil_div(rbm->stride[HM_VISIBLE], VISIBLE) * (rbm->stride[HM_HIDDEN] / BLOCK);
+    HM_LAUNCH(cl, kernel, groups, ITEMS, HM_VALUE(learning->shape), HM_CL_PHASES(*learning),
+              HM_BUFFER(learning->corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
+              HM_BUFFER(rbm->grid), HM_BUFFER(cl->events));
+}
+
+static bool learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
                   const hm_statistics *statistics)
 {
     hm_cl *cl = (hm_cl *)backend;
-    if (hm_balanced(step)) {
-        const hm_cl_learning learning =
-            hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_STATISTICS | HM_UPDATE);
-        launch_pairs(cl, rbm, &learning, (hm_buffer){0});
-        return;
-    }
-    /* The registers hold one sum for each weight, and now the phases need one each. */
-    hm_statistics stored = *statistics;
-    stored.pairs = hm_cl_scratch(cl, HM_CL_PAIRS, 2 * rbm->weights.size);
-    sum_statistics(backend, rbm, phases, step, &stored);
-    update(backend, rbm, step, &stored);
+    if (hm_is_real(rbm) && (step.rows[0] > WARP_TERMS || step.rows[1] > WARP_TERMS ||
+                            phases[HM_NEGATIVE].visible->values.size > LARGEST_FACTOR))
+        return false;
+    const hm_cl_learning learning =
+        hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_STATISTICS | HM_UPDATE);
+    if (is_large(cl, rbm, step.rows[0]) && hm_balanced(step) && !step.adam)
+        learn_by_wgmma(cl, rbm, &learning);
+    else
+        move_weights(cl, rbm, &learning, phases, (hm_buffer){0});
+    return true;
 }
 
 const hm_backend_ops hm_cl_tensor_ops = {
-    HM_CL_COMMON_OPS,
-    .quantize = quantize,
-    .statistics = sum_statistics,
-    .update = update,
-    .ascend = ascend,
-    .grid_size = grid_size,
-    .learn = learn,
-    .train = hm_cl_train_resident,
+    HM_CL_COMMON_OPS,     .copy = copy,         .quantize = quantize,
+    .inputs = inputs,     .multiply = multiply, .statistics = sum_statistics,
+    .update = update,     .ascend = ascend,     .grid_size = grid_size,
+    .activate = activate, .learn = learn,       .train = hm_cl_train_resident,
     .sweep = hm_cl_sweep,
 };

@@ -226,9 +226,9 @@ static void finish_tile(const hm_multiplication *job, part own, size_t columns,
         float sums[HM_TILE];
         for (size_t i = 0; i < HM_TILE; i++)
             sums[i] = (float)hm_whole(totals[i]);
-        const uint32_t own_amax =
-            hm_finish_sums(shape, hm_host_arrays(job), unit, own.first_row + row,
-                           own.tile * HM_TILE, columns, sums);
+        const uint32_t own_amax = hm_finish_sums(
+            shape, hm_host_arrays(job), unit,
+            hm_strip_at(shape, own.first_row + row, own.tile * HM_TILE, columns), sums);
         amax = own_amax > amax ? own_amax : amax;
     }
     hm_host_raise_amax(job->amaxes, shape->amax, amax);

@@ -1,12 +1,11 @@
-/* The statistics of pairs on tensor cores, the update from them, and the planes.
+/* The update of large layers by wgmma, with as many chains as rows.
  *
  * A work-group takes 256 visible by 64 hidden units, and each warp 32 of the visible ones. Its A
  * are their states, its B the hidden bytes, and the chains are the depth. Rows and columns are
  * ordered so that thread (g, q) has visible units 4g + i and hidden units 16c + 4q + j, for i, c, j
  * < 4: whole float4 of the weights, and whole words of the planes either way.
- *
- * WORK is HM_STATISTICS to store the sums; both flags to update from them, with as many chains as
- * rows; or 0 only to write the planes. WGMMA is 1 on sm_90. */
+ */
+#include "cl/nvidia/hopper.cl"
 #include "cl/nvidia/tensor.cl"
 
 #define ITEMS 256
@@ -85,7 +84,6 @@ HM_INLINE void load_states(local const stage *from, int block, uint4 a[2])
 
 #define BLOCK_BYTES(block) ((block) / 2 * PLANE_BYTES + in_square(0, (block) % 2 * 32))
 
-#if WGMMA
 HM_INLINE void add_stage(pair_sums sums, local const stage *from)
 {
     UNROLLED (block, STAGE_LANES / 4) {
@@ -101,25 +99,6 @@ HM_INLINE void add_stage(pair_sums sums, local const stage *from)
     commit_products();
     wait_for_products(sums[0], 128);
 }
-#else
-HM_INLINE void add_stage(pair_sums sums, local const stage *from)
-{
-    local const uchar *row =
-        from->bytes[0] + in_square(THREAD / 16 * 8 + THREAD % 8, THREAD / 8 % 2 * 16);
-    UNROLLED (block, STAGE_LANES / 4) {
-        uint4 a[2];
-        load_states(from, block, a);
-        UNROLLED (c, 4) {
-            const uint4 b = load_matrices(
-                (local const uint4 *)(row + BLOCK_BYTES(block) + in_square(16 * c, 0)));
-            UNROLLED (m, 2) {
-                mma_unsigned(sums[m] + 8 * c, a[m], b.x, b.y);
-                mma_unsigned(sums[m] + 8 * c + 4, a[m], b.z, b.w);
-            }
-        }
-    }
-}
-#endif
 
 HM_INLINE void put_word(local matrices *planes, uint matrix, uint row, uint word, int4 grid)
 {
@@ -161,7 +140,7 @@ HM_INLINE void write_planes(local const matrices *from, hm_learning l, uint v, u
 #define AT(i, c) (corner + (size_t)(i) * (l.stride[HM_HIDDEN] / 4) + 4 * (c))
 
 /* With a required group size, the compiler would ignore the host's cap on registers. */
-kernel void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
+kernel void hopper_pairs(hm_learning l, PHASE_PARAMETERS,
                          global const hm_correction *restrict corrections,
                          global float4 *restrict weights, global float4 *restrict velocities,
                          global uchar *restrict planes, global uint *events)
@@ -176,39 +155,30 @@ kernel void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
 
     /* The update's one sum is negative first, and then its opposite plus positive. */
     pair_sums sums = {0};
-    const uint turn = WORK ? stages_of(l, HM_NEGATIVE) : 0;
-    const uint end = WORK ? turn + stages_of(l, HM_POSITIVE) : 0;
+    const uint turn = stages_of(l, HM_NEGATIVE);
+    const uint end = turn + stages_of(l, HM_POSITIVE);
 #pragma unroll 1
-    for (uint index = 0; WORK && index < STAGES - 1; index++)
+    for (uint index = 0; index < STAGES - 1; index++)
         fetch(memory.ring, l, first_v, first_h, index, PHASE_ARGUMENTS);
 #pragma unroll 1
     for (uint index = 0; index < end; index++) {
-        if (WORK & HM_UPDATE && inside && index == max(end, (uint)AHEAD) - AHEAD) {
+        if (inside && index == max(end, (uint)AHEAD) - AHEAD) {
             UNROLLED (i, 4)
                 prefetch_l2((Q < 2 ? weights : velocities) + AT(i, Q % 2 * 2));
         }
         WAIT_FOR_COPIES(STAGES - 2);
-#if WGMMA
         publish_stores();
-#endif
-
         barrier(CLK_LOCAL_MEM_FENCE);
         fetch(memory.ring, l, first_v, first_h, index + STAGES - 1, PHASE_ARGUMENTS);
         add_stage(sums, &memory.ring[index % STAGES]);
-        if (WORK == HM_STATISTICS && inside && (index + 1 == turn || index + 1 == end)) {
-            const size_t phase = index < turn ? HM_NEGATIVE : HM_POSITIVE;
-            UNROLLED (n, 16)
-                pairs[phase * l.stride[HM_VISIBLE] * l.stride[HM_HIDDEN] / 4 + AT(n / 4, n % 4)] =
-                    FOUR_SUMS(sums, n / 4, n % 4);
-        }
         if (index + 1 == turn) {
             UNROLLED (n, 64)
-                sums[n / 32][n % 32] *= WORK == HM_STATISTICS ? 0 : -1;
+                sums[n / 32][n % 32] *= -1;
         }
     }
     WAIT_FOR_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (WORK == HM_STATISTICS || !inside)
+    if (!inside)
         return;
 
     /* Spelled out, so that the compiler drops the other cases. */
@@ -221,18 +191,13 @@ kernel void tensor_pairs(hm_learning l, PHASE_PARAMETERS, global int4 *pairs,
         int4 grid[4];
         UNROLLED (i, 4) {
             weight[i] = weights[AT(i, c)];
-            velocity[i] = WORK ? velocities[AT(i, c)] : 0.F;
+            velocity[i] = velocities[AT(i, c)];
         }
         UNROLLED (i, 4) {
-            if (WORK) {
-                grid[i] =
-                    update_four(l, v + 4 * G + i, first_h + 16 * c + 4 * Q, FOUR_SUMS(sums, i, c),
-                                0, corrections, &weight[i], &velocity[i], &extent);
-                weights[AT(i, c)] = weight[i];
-                velocities[AT(i, c)] = velocity[i];
-            } else {
-                grid[i] = round_four(weight[i], l.scale, &extent);
-            }
+            grid[i] = update_four(l, v + 4 * G + i, first_h + 16 * c + 4 * Q, FOUR_SUMS(sums, i, c),
+                                  0, corrections, &weight[i], &velocity[i], &extent);
+            weights[AT(i, c)] = weight[i];
+            velocities[AT(i, c)] = velocity[i];
         }
         put_weights(memory.planes[WARP], grid, c);
     }

@@ -1,0 +1,174 @@
+/* Plays a tape: many operations in one launch. A launch costs five times what it takes all
+ * work-groups to wait for each other.
+ *
+ * The host sorts the operations into *phases*, within which none depends on another. A
+ * multiprocessor has one work-group, of two *crews*. It gets an equal run of each operation's
+ * tasks, so that neighbours share its cache, and its crews take turns with them. One crew's sums
+ * then overlap the other's draws.
+ *
+ * OpenCL does not promise that work-groups run together. So there is a roll call first, and those
+ * that come too late for it leave the work to the others. */
+#include "cl/nvidia/tape_activate.cl"
+#include "cl/nvidia/tape_weights.cl"
+#include "cl/portable/blocks.cl"
+#include "cl/portable/gather.cl"
+#include "cl/portable/refine.cl"
+#include "cl/portable/update.cl"
+
+#define ITEMS (HM_CREWS * GROUP)
+#define WORDS (sizeof(hm_instruction) / sizeof(ulong))
+#define HEADER_WORDS 2
+#define SHAPE_WORDS (HEADER_WORDS + sizeof(hm_any_shape) / sizeof(ulong))
+#define WINDOW (uint)(ITEMS / WORDS) /* instructions in local memory */
+
+#define PLAYER(name)                                                                               \
+    HM_INLINE void play_##name(local const hm_instruction *in, uint task, local void *memory,      \
+                               turn now)
+
+#define FROM(i) (global void *)in->buffers[i]
+#define BUFFERS_3 FROM(0), FROM(1), FROM(2)
+#define BUFFERS_4 BUFFERS_3, FROM(3)
+#define BUFFERS_6 BUFFERS_4, FROM(4), FROM(5)
+#define BUFFERS_7 BUFFERS_6, FROM(6)
+#define BUFFERS_8 BUFFERS_7, FROM(7)
+#define BUFFERS_10 BUFFERS_8, FROM(8), FROM(9)
+#define BUFFERS_12 BUFFERS_10, FROM(10), FROM(11)
+
+#define PORTABLE_PLAYER(name, file, type, count)                                                   \
+    PLAYER(name)                                                                                   \
+    {                                                                                              \
+        await(now);                                                                                \
+        name(task, memory, *(local const type *)&in->shape, BUFFERS_##count);                      \
+    }
+HM_EACH_PORTABLE_OPERATION(PORTABLE_PLAYER)
+
+PLAYER(copy_words)
+{
+    await(now);
+    global const uint *from = FROM(0);
+    global uint *to = FROM(1);
+    const uint first = task * HM_COPIED_WORDS * GROUP + ITEM;
+    const uint count = *(local const uint *)&in->shape;
+    uint words[HM_COPIED_WORDS];
+    UNROLLED (i, HM_COPIED_WORDS)
+        words[i] = from[min(first + i * GROUP, count - 1)];
+    UNROLLED (i, HM_COPIED_WORDS)
+        if (first + i * GROUP < count)
+            to[first + i * GROUP] = words[i];
+}
+
+PLAYER(activate)
+{
+    activate((local const activation *)&in->shape, task, memory, now);
+}
+
+PLAYER(multiply)
+{
+    multiply((local const multiplication *)&in->shape, task, memory, now);
+}
+
+PLAYER(move_weights)
+{
+    move_weights((local const moving *)&in->shape, task, memory, now);
+}
+
+HM_INLINE void play(local const hm_instruction *in, uint task, local void *memory, turn now)
+{
+#define CASE(name)                                                                                 \
+    case HM_DO_##name:                                                                             \
+        play_##name(in, task, memory, now);                                                        \
+        break;
+#define PORTABLE_CASE(name, file, type, count) CASE(name)
+    switch (in->operation) {
+        HM_EACH_PORTABLE_OPERATION(PORTABLE_CASE)
+        HM_EACH_TAPE_OPERATION(CASE)
+    }
+}
+
+/* Gives this work-group's number, and how many take part. The roll has the number of those that
+ * have come, and from bit 16 on, once the call is closed, those that had come by then. */
+HM_INLINE uint2 call_roll(global uint *roll, uint patience)
+{
+    const uint before = atomic_inc(roll);
+    uint seen = before + 1;
+    for (uint polls = 0; seen < get_num_groups(0); polls++) {
+        if (polls >= patience)
+            atomic_cmpxchg(roll, seen, seen << 16 | seen);
+        seen = load_acquire(roll);
+    }
+    return (uint2)(before & 0xffff, seen >> 16 ? seen >> 16 : seen);
+}
+
+/* An item to each word. It makes the buffers addresses, and the tasks this work-group's own: their
+ * number comes times HM_CREWS, plus the crew whose turn it is. */
+HM_INLINE void load_window(local hm_instruction *window, global const ulong *tape, uint count,
+                           uint2 place, local const ulong *addresses)
+{
+    const uint item = get_local_id(0);
+    if (item >= min(count, WINDOW) * WORDS)
+        return;
+    ulong word = tape[item];
+    if (count > WINDOW)
+        prefetch_l2(tape + WINDOW * WORDS + item);
+    if (item % WORDS == 1) {
+        const uint2 tasks = as_uint2(word);
+        const uint own = (place.x + place.y - tasks.x % place.y) % place.y;
+        const uint each = tasks.y / place.y;
+        const uint extra = tasks.y % place.y;
+        const uint earlier = (tasks.x + place.y - 1 - place.x) / place.y;
+        word = as_ulong((uint2)(own * each + min(own, extra),
+                                (each + (own < extra)) * HM_CREWS + earlier % HM_CREWS));
+    } else if (item % WORDS >= SHAPE_WORDS) {
+        word = addresses[word];
+    }
+    ((local ulong *)window)[item] = word;
+}
+
+#define EIGHT(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
+#define ALL_BUFFERS(f)                                                                             \
+    EIGHT(f, 00)                                                                                   \
+    EIGHT(f, 01) EIGHT(f, 02) EIGHT(f, 03) EIGHT(f, 04) EIGHT(f, 05) EIGHT(f, 06) EIGHT(f, 07)
+#define PARAMETER(octal) , global void *buffer_##octal
+#define KEEP(octal) addresses[octal] = (ulong)buffer_##octal;
+
+/* In the place of the first instruction are the roll and the counter, both 0. */
+kernel GROUP_OF(ITEMS) void play_tape(global hm_instruction *tape, uint count,
+                                      uint patience ALL_BUFFERS(PARAMETER))
+{
+    local long8 memory[HM_CREWS][CREW_BYTES / sizeof(long8)];
+    local hm_instruction window[WINDOW];
+    local ulong addresses[HM_TAPE_BUFFERS];
+    local uint2 place;
+    if (get_local_id(0) == 0)
+        place = call_roll(&tape->operation, patience);
+    if (get_local_id(0) == GROUP) {
+        ALL_BUFFERS(KEEP)
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (place.x >= place.y)
+        return;
+
+#pragma unroll 1
+    for (uint i = 0; i < count; i++) {
+        if (i % WINDOW == 0) {
+            sync_warps(0, ITEMS / 32);
+            load_window(window, (global const ulong *)(tape + 1 + i), count - i, place, addresses);
+            sync_warps(0, ITEMS / 32);
+        }
+        local const hm_instruction *in = &window[i % WINDOW];
+        turn now = {(global uint *)tape->buffers, in->phase * place.y};
+        if (now.awaited) {
+            sync_warps(0, ITEMS / 32);
+            if (get_local_id(0) == ITEMS - 1)
+                increment_release(now.counter);
+        }
+#pragma unroll 1
+        for (uint task = (CREW + in->tasks) % HM_CREWS; task < in->tasks / HM_CREWS;
+             task += HM_CREWS) {
+            play(in, in->first + task, memory[CREW], now);
+            now.awaited = 0;
+            MEET();
+        }
+        await(now);
+    }
+}

@@ -1,0 +1,73 @@
+/* What a tape holds, compiled both as C and as OpenCL C. See tape.cl. */
+#ifndef HM_TAPE_H
+#define HM_TAPE_H
+
+#include "cl/portable/operations.h"
+
+enum {
+    HM_CREW = 256, /* items that do a task together */
+    HM_CREWS = 2,  /* in a work-group */
+    HM_MOST_OPERANDS = 20,
+    HM_TAPE_BUFFERS = 64, /* that one tape can name; the first is the null buffer */
+};
+
+#define HM_EACH_TAPE_OPERATION(OPERATION)                                                          \
+    OPERATION(copy_words)                                                                          \
+    OPERATION(activate)                                                                            \
+    OPERATION(multiply)                                                                            \
+    OPERATION(move_weights)
+
+#define HM_PORTABLE_NUMBER(name, file, shape, buffers) HM_DO_##name,
+#define HM_TAPE_NUMBER(name) HM_DO_##name,
+typedef enum {
+    HM_EACH_PORTABLE_OPERATION(HM_PORTABLE_NUMBER) HM_EACH_TAPE_OPERATION(HM_TAPE_NUMBER)
+} hm_operation;
+
+enum { HM_COPIED_WORDS = 4 }; /* by one item */
+
+/* A crew's 8 warps share a task out: 2^across of them by columns, 2^down by rows, and the rest by
+ * terms. */
+typedef struct {
+    uint32_t across, down;
+} hm_warps;
+
+/* What one warp of an activation sums: its units by its chains. */
+enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS };
+
+typedef struct {
+    hm_block_shape block;
+    uint32_t target, first_lane, input_stride;
+    float input_scale; /* of reals */
+    uint32_t patch;
+    hm_warps warps;
+    uint32_t items, tasks_down; /* of a task; and the tasks that have the same items */
+    uint32_t places;            /* 2 if a total may not fit 32 bits */
+} hm_activation_shape;
+
+typedef struct {
+    hm_dense_shape dense;
+    hm_warps warps;
+} hm_multiply_shape;
+
+enum { HM_WEIGHTS_DOWN = 32, HM_WEIGHTS_ACROSS = 64 }; /* visible and hidden units of a task */
+
+/* Its `work` is 0 only to write the planes. */
+typedef struct {
+    hm_learning learning;
+    float scales[2]; /* of each phase's visible values */
+} hm_weights_shape;
+
+typedef struct {
+    uint64_t words[18];
+} hm_any_shape;
+
+typedef struct {
+    uint32_t operation;
+    uint32_t phase;        /* the phases before it, if it is the first of its own */
+    uint32_t first, tasks; /* the phase's tasks before it, and its own */
+    hm_any_shape shape;
+    uint64_t
+        buffers[HM_MOST_OPERANDS]; /* their numbers, until the kernel puts their addresses here */
+} hm_instruction;
+
+#endif

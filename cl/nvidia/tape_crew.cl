@@ -1,0 +1,112 @@
+/* How a crew on the tape does what a work-group does elsewhere. See tape.cl. */
+#include "cl/nvidia/tape.h"
+#include "cl/nvidia/tensor.cl"
+
+#define CREW ((uint)get_local_id(0) / GROUP)
+#define CREW_WARPS (GROUP / 32)
+
+enum { CREW_BYTES = 40 << 10 };
+
+HM_INLINE void MEET(void)
+{
+    sync_warps(1 + CREW, CREW_WARPS);
+}
+
+/* Starts a type through which an operation sees its instruction. The buffers follow. */
+#define IN_INSTRUCTION(type, name)                                                                 \
+    union {                                                                                        \
+        type name;                                                                                 \
+        hm_any_shape any;                                                                          \
+    }
+
+/* The counter of the phases that work-groups have finished, and what it must reach before this
+ * task may touch global memory. That is 0 if it has done so. */
+typedef struct {
+    global uint *counter;
+    uint awaited;
+} turn;
+
+/* Both crews must call it. */
+HM_INLINE void await(turn t)
+{
+    if (!t.awaited)
+        return;
+    if (get_local_id(0) == HM_CREWS * GROUP - 1)
+        while (load_acquire(t.counter) < t.awaited) {
+        }
+    sync_warps(0, HM_CREWS * CREW_WARPS);
+}
+
+/* A warp's place in its task. */
+typedef struct {
+    uint across, down, share, shares;
+} warp_place;
+
+HM_INLINE warp_place place_of(hm_warps warps)
+{
+    const uint tile_bits = warps.across + warps.down;
+    const warp_place place = {WARP & ((1U << warps.across) - 1),
+                              WARP >> warps.across & ((1U << warps.down) - 1), WARP >> tile_bits,
+                              CREW_WARPS >> tile_bits};
+    return place;
+}
+
+/* Local memory holds a long sum in two places, so that 8 shares of each still fit 32 bits. */
+enum { PLACE_BITS = 24 };
+
+HM_INLINE int2 into_places(long sum)
+{
+    return (int2)((int)sum & ((1 << PLACE_BITS) - 1), (int)(sum >> PLACE_BITS));
+}
+
+HM_INLINE long from_places(int low, int high)
+{
+    return (long)high * (1 << PLACE_BITS) + low;
+}
+
+/* Rounds 4 floats, and gives a word of their low bytes and one of their high ones. */
+HM_INLINE uint2 split_reals(hm_range range, float4 x)
+{
+    const uint front = pick_bytes(hm_round_into(range, x.x), hm_round_into(range, x.y), 0x5140);
+    const uint back = pick_bytes(hm_round_into(range, x.z), hm_round_into(range, x.w), 0x5140);
+    return (uint2)(pick_bytes(front, back, 0x5410), pick_bytes(front, back, 0x7632));
+}
+
+/* As in tree.cl. Each exchange halves the sums that a thread still has. */
+HM_INLINE long8 tree_sum(local long8 *tree, long8 value)
+{
+    long sums[8];
+    vstore8(value, 0, sums);
+    UNROLLED (round, 3) {
+        const int kept = 4 >> round;
+        const bool upper = THREAD & kept;
+        UNROLLED_BELOW (i, kept, 4)
+            sums[i] = (upper ? sums[kept + i] : sums[i]) +
+                      exchange_long(upper ? sums[i] : sums[kept + i], kept);
+    }
+    local long *parts = (local long *)tree;
+    parts[ITEM] = sums[0];
+    MEET();
+    if (WARP == 0) {
+        long total = 0;
+        UNROLLED (warp, CREW_WARPS)
+            total += parts[32 * warp + THREAD];
+        total += exchange_long(total, 8);
+        parts[THREAD] = total + exchange_long(total, 16);
+        sync_warp();
+    }
+    return ITEM ? 0 : tree[0];
+}
+
+HM_INLINE void publish_amax(uint amax, local uint *largest, global uint *to)
+{
+    amax = largest_in_warp(amax);
+    if (ITEM == 0)
+        *largest = amax;
+    MEET();
+    if (THREAD == 0)
+        atomic_max(largest, amax);
+    MEET();
+    if (ITEM == 0 && *largest)
+        atomic_max(to, *largest);
+}

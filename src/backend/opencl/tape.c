@@ -1,0 +1,172 @@
+/* Records operations, and has them played in one launch. See tape.cl. */
+#include "backend/opencl/opencl.h"
+
+#include <stdlib.h>
+
+enum {
+    CAPACITY = 1024,     /* instructions: the device starts on them while more are recorded */
+    SENT = 4 * CAPACITY, /* those that may still be on their way to it */
+    MOST_TASKS = 4096,   /* for each multiprocessor: a display's driver may end a long launch */
+    ROLL_CALL_PATIENCE = 256, /* polls */
+};
+
+/* For each part of a buffer, the first phase in which it may be read, and written. */
+typedef struct {
+    void *handle;
+    uint16_t readable[HM_CL_PARTS], writable[HM_CL_PARTS];
+} tracked;
+
+struct hm_cl_tape {
+    hm_cl_edition edition;
+    uint32_t count, buffer_count, sent_count;
+    size_t tasks;
+    tracked buffers[HM_TAPE_BUFFERS];
+    struct {
+        uint32_t instructions, tasks;
+    } phases[CAPACITY];
+    hm_instruction recorded[CAPACITY], sent[SENT];
+};
+
+/* Puts the instructions in the order of their phases, after a blank one. */
+static const hm_instruction *sort_by_phase(hm_cl *cl)
+{
+    hm_cl_tape *tape = cl->tape;
+    if (tape->sent_count + 1 + tape->count > SENT) {
+        hm_cl_check(cl, clFinish(cl->queue), "clFinish");
+        tape->sent_count = 0;
+    }
+    hm_instruction *sorted = tape->sent + tape->sent_count;
+    tape->sent_count += 1 + tape->count;
+    *sorted = (hm_instruction){0};
+    for (uint32_t phase = 0, place = 1; phase < tape->count; phase++) {
+        const uint32_t count = tape->phases[phase].instructions;
+        tape->phases[phase].instructions = place;
+        place += count;
+    }
+    for (uint32_t i = 0; i < tape->count; i++)
+        sorted[tape->phases[tape->recorded[i].phase].instructions++] = tape->recorded[i];
+    for (uint32_t i = 1; i <= tape->count; i++)
+        sorted[i].phase = sorted[i].first ? 0 : sorted[i].phase;
+    return sorted;
+}
+
+void hm_cl_play(hm_cl *cl)
+{
+    hm_cl_tape *tape = cl->tape;
+    if (!tape || !tape->count || !hm_cl_works(cl))
+        return;
+    const hm_instruction *sorted = sort_by_phase(cl);
+    const uint32_t count = tape->count;
+    memset(tape->phases, 0, count * sizeof *tape->phases);
+    tape->count = 0;
+    hm_cl_check(cl,
+                clEnqueueWriteBuffer(cl->queue, cl->instructions.handle, CL_FALSE, 0,
+                                     (1 + count) * sizeof *sorted, sorted, 0, NULL, NULL),
+                "clEnqueueWriteBuffer");
+    const uint32_t patience = cl->patience < ROLL_CALL_PATIENCE ? cl->patience : ROLL_CALL_PATIENCE;
+    hm_cl_argument arguments[3 + HM_TAPE_BUFFERS] = {HM_BUFFER(cl->instructions), HM_VALUE(count),
+                                                     HM_VALUE(patience)};
+    for (uint32_t i = 0; i < HM_TAPE_BUFFERS; i++)
+        arguments[3 + i] =
+            (hm_cl_argument){sizeof(cl_mem), &tape->buffers[i < tape->buffer_count ? i : 0].handle};
+    cl_kernel kernel =
+        hm_cl_kernel(cl, "nvidia/tape.cl", "play_tape", "-DTAPE -DGROUP=%d -DREALS=%d", HM_CREW,
+                     tape->edition == HM_CL_REALS);
+    hm_cl_launch(cl, kernel, cl->device.compute_units, (size_t)HM_CREWS * HM_CREW, arguments,
+                 sizeof arguments / sizeof *arguments);
+}
+
+static uint32_t buffer_number(hm_cl_tape *tape, const void *handle)
+{
+    uint32_t number = 0;
+    while (number < tape->buffer_count && tape->buffers[number].handle != handle)
+        number++;
+    if (number == tape->buffer_count && number < HM_TAPE_BUFFERS)
+        tape->buffers[tape->buffer_count++] = (tracked){.handle = (void *)handle};
+    return number;
+}
+
+/* False if the tape has no room for them. */
+static bool name_buffers(hm_cl_tape *tape, const hm_cl_work *work, hm_instruction *instruction)
+{
+    if (!tape->count) {
+        tape->buffer_count = 1;
+        tape->tasks = 0;
+    }
+    for (size_t i = 0; i < work->operand_count; i++)
+        if ((instruction->buffers[i] = buffer_number(tape, work->operands[i].handle)) ==
+            HM_TAPE_BUFFERS)
+            return false;
+    return true;
+}
+
+static uint16_t later(uint16_t a, uint16_t b)
+{
+    return a > b ? a : b;
+}
+
+/* All ones if the mask has that part. */
+static uint16_t has_part(uint16_t mask, int part)
+{
+    static const uint16_t BITS[HM_CL_PARTS] = {1, 2, 4, 8, 16, 32, 64, 128};
+    return mask & BITS[part] ? UINT16_MAX : 0;
+}
+
+/* Finds the first phase in which the operands are ready, and takes them for it. */
+static uint16_t schedule(hm_cl_tape *tape, const hm_cl_work *work, const uint64_t *numbers)
+{
+    uint16_t phase = 0;
+    for (size_t i = 0; i < work->operand_count; i++) {
+        const hm_cl_operand use = work->operands[i];
+        const tracked *buffer = &tape->buffers[numbers[i]];
+        for (int part = 0; use.handle && part < HM_CL_PARTS; part++)
+            phase = later(phase, later(buffer->readable[part] & has_part(use.reads, part),
+                                       buffer->writable[part] & has_part(use.writes, part)));
+    }
+    for (size_t i = 0; i < work->operand_count; i++) {
+        const hm_cl_operand use = work->operands[i];
+        tracked *buffer = &tape->buffers[numbers[i]];
+        for (int part = 0; use.handle && part < HM_CL_PARTS; part++) {
+            buffer->readable[part] =
+                later(buffer->readable[part], (phase + 1) & has_part(use.writes, part));
+            buffer->writable[part] =
+                later(buffer->writable[part], (phase + 1) & has_part(use.reads | use.writes, part));
+        }
+    }
+    return phase;
+}
+
+void hm_cl_record(hm_cl *cl, const hm_cl_work *work)
+{
+    if (!hm_cl_works(cl) || !work->tasks)
+        return;
+    hm_cl_tape *tape = cl->tape;
+    if (work->edition != HM_CL_EITHER && work->edition != tape->edition) {
+        if (tape->edition != HM_CL_EITHER)
+            hm_cl_play(cl);
+        tape->edition = work->edition;
+    }
+    hm_instruction instruction = {work->operation, .tasks = (uint32_t)work->tasks};
+    while (!name_buffers(tape, work, &instruction) && hm_cl_works(cl))
+        hm_cl_play(cl);
+    if (!hm_cl_works(cl))
+        return;
+    memcpy(&instruction.shape, work->shape.value, work->shape.size);
+    instruction.phase = schedule(tape, work, instruction.buffers);
+    instruction.first = tape->phases[instruction.phase].tasks;
+    tape->phases[instruction.phase].tasks += instruction.tasks;
+    tape->phases[instruction.phase].instructions++;
+    tape->recorded[tape->count++] = instruction;
+    tape->tasks += work->tasks;
+    if (tape->count == CAPACITY || tape->tasks > (size_t)MOST_TASKS * cl->device.compute_units)
+        hm_cl_play(cl);
+}
+
+void hm_cl_open_tape(hm_cl *cl)
+{
+    cl->instructions =
+        hm_cl_allocate(&cl->base, (1 + CAPACITY) * sizeof(hm_instruction), "the tape");
+    cl->tape = hm_allocate(1, sizeof *cl->tape, "the tape");
+    if (!cl->tape)
+        cl->base.status = HM_ERROR_MEMORY;
+}

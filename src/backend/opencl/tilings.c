@@ -1,0 +1,127 @@
+/* Chooses how the tape's products are cut into tasks, by their times in clock cycles. Those were
+ * measured on an H100, but the choice follows the number of multiprocessors. */
+#include "backend/opencl/opencl.h"
+
+enum {
+    WARP_BITS = 3,            /* of a crew's warps */
+    WARP_INPUTS = 1 << 16,    /* the most that one warp can sum in 32 bits */
+    WARP_TERMS = 1 << 14,     /* likewise of two real factors */
+    ROUND_TRIP = 650,         /* to the shared cache */
+    CACHE_BYTES_A_CYCLE = 36, /* that it gives each multiprocessor */
+};
+
+/* What one task takes of the tensor cores, of the cache and of the schedulers; and how long it
+ * takes if it has them to itself. */
+typedef struct {
+    double products, bytes, instructions, latency;
+} load;
+
+static double cycles(const hm_cl *cl, size_t tasks, load task)
+{
+    const size_t each = hm_ceil_div(tasks, cl->device.compute_units);
+    const double parts[] = {1.6 * task.products, task.bytes / CACHE_BYTES_A_CYCLE,
+                            task.instructions / 4};
+    const double busy = fmax(parts[0], fmax(parts[1], parts[2]));
+    return (double)each * (.7 * busy + .3 * (parts[0] + parts[1] + parts[2])) +
+           (double)hm_ceil_div(each, HM_CREWS) * task.latency;
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+typedef struct {
+    uint32_t units, rows;
+    uint32_t depth;        /* steps that are fetched together */
+    uint32_t products;     /* in a step, */
+    uint32_t instructions; /* and likewise */
+} patch;
+
+static const patch PATCHES[] = {[HM_8_BY_32] = {8, 32, 6, 4, 30},
+                                [HM_16_BY_64] = {16, 64, 2, 16, 55},
+                                [HM_32_BY_8_REALS] = {32, 8, 2, 8, 80}};
+
+static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, uint32_t widest)
+{
+    const patch p = PATCHES[s->patch];
+    const size_t all_steps = s->input_stride / 32;
+    const size_t shares = 1U << (WARP_BITS - s->warps.across - s->warps.down);
+    const size_t steps = 2 * hm_ceil_div(all_steps / 2, shares);
+    const size_t units = least(s->items, s->block.block.items) * widest;
+    const size_t rows = least(p.rows << s->warps.down, hm_round_up(s->block.rows, HM_LANE));
+    const size_t warps = hm_ceil_div(units, p.units) * hm_ceil_div(rows, p.rows);
+    const size_t cells = (size_t)(p.units << s->warps.across) * rows / HM_LANE;
+    const size_t joining = 230 + 14 * shares * s->places;
+    const bool by_chain = widest > 1 || hm_is_shaped(s->block.block.kind);
+    const size_t chains = by_chain ? units / widest * rows : 0;
+    const size_t drawing = widest > 1 ? 150 + 28 * widest : 500;
+    const load task = {
+        (double)(warps * all_steps * p.products),
+        (double)(all_steps * (64 * units + rows * (s->input_scale > 0 ? 128 : 4))),
+        (double)(warps * all_steps * p.instructions + (150 << WARP_BITS) +
+                 hm_ceil_div(cells, 32) * joining + hm_ceil_div(chains, 32) * drawing),
+        (double)(hm_ceil_div(steps, p.depth) * ROUND_TRIP / 2 + ROUND_TRIP +
+                 hm_ceil_div(cells, HM_CREW) * joining + hm_ceil_div(chains, HM_CREW) * drawing)};
+    return cycles(cl, hm_cl_activation_tasks(s), task);
+}
+
+bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape *shape)
+{
+    const bool reals = shape->input_scale > 0;
+    const bool long_sums = reals || shape->input_stride > WARP_INPUTS;
+    hm_activation_shape s = *shape;
+    s.places = 1 + long_sums;
+    double best = INFINITY;
+    for (s.patch = reals ? HM_32_BY_8_REALS : HM_8_BY_32; s.patch <= (reals       ? HM_32_BY_8_REALS
+                                                                      : long_sums ? HM_8_BY_32
+                                                                                  : HM_16_BY_64);
+         s.patch++)
+        for (uint32_t choice = 0; choice < 16; choice++) {
+            s.warps = (hm_warps){choice % 4, choice / 4};
+            const uint32_t used = s.warps.across + s.warps.down;
+            s.items = (PATCHES[s.patch].units << s.warps.across) / widest;
+            if (used > WARP_BITS || !s.items ||
+                s.input_stride > (uint32_t)WARP_INPUTS << (WARP_BITS - used))
+                continue;
+            s.tasks_down =
+                (uint32_t)hm_ceil_div(s.block.rows, PATCHES[s.patch].rows << s.warps.down);
+            const double time = activation_cycles(cl, &s, widest);
+            if (time < best) {
+                best = time;
+                *shape = s;
+            }
+        }
+    return best < INFINITY;
+}
+
+bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape)
+{
+    const hm_dense_shape *d = &shape->dense;
+    const size_t all_steps = hm_ceil_div(d->terms, 32);
+    const size_t output_bytes = d->finish != HM_STEP_WEIGHTS ? 8 : d->step.adam ? 24 : 16;
+    hm_multiply_shape s = *shape;
+    double best = INFINITY;
+    for (uint32_t choice = 0; choice < 16; choice++) {
+        s.warps = (hm_warps){choice % 4, choice / 4};
+        const uint32_t used = s.warps.across + s.warps.down;
+        if (used > WARP_BITS || d->terms > (uint32_t)WARP_TERMS << (WARP_BITS - used))
+            continue;
+        const size_t rows = least(d->rows, 16U << s.warps.down);
+        const size_t columns = least(d->columns, 32U << s.warps.across);
+        const size_t steps = hm_ceil_div(rows, 16) * hm_ceil_div(columns, 32) * all_steps;
+        const size_t rounds = hm_ceil_div(rows * (8U << s.warps.across), HM_CREW);
+        const load task = {
+            (double)(16 * steps),
+            (double)((rows + columns) * d->terms * sizeof(float) + rows * columns * output_bytes),
+            (double)(350 * steps + (400 << WARP_BITS) + 2 * rows * columns),
+            (double)((hm_ceil_div(all_steps, 1U << (WARP_BITS - used)) + 1) * ROUND_TRIP +
+                     rounds * 300)};
+        const double time = cycles(cl, hm_cl_product_tasks(&s), task);
+        if (time < best) {
+            best = time;
+            shape->warps = s.warps;
+        }
+    }
+    return best < INFINITY;
+}
