@@ -85,6 +85,23 @@ HM_INLINE void sync_warp(void)
     __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory");
 }
 
+/* hm_within, in one instruction from sm_86 on. */
+HM_INLINE float within(float x, float limit)
+{
+#if SM >= 86
+    __asm__("min.xorsign.abs.f32 %0,%0,%1;" : "+f"(x) : "f"(limit));
+    return x;
+#else
+    return hm_within(x, limit);
+#endif
+}
+
+/* Has a word's sector fetched into the multiprocessor's cache, if it is `wanted`. */
+HM_INLINE void bring_near(global const void *address, bool wanted)
+{
+    __asm__ volatile("{.shared .b32 unused; cp.async.ca.shared.global [unused],[%0],4,%1;}" ::"l"(address), "r"(wanted ? 4 : 0));
+}
+
 HM_INLINE void prefetch_l2(global const void *address)
 {
     __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(address));
@@ -192,6 +209,17 @@ HM_INLINE void commit_copies(void)
 
 #define WAIT_FOR_COPIES(pending)                                                                   \
     __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+
+/* Threads 8m to 8m + 7 name the rows of matrix m. Thread (g, q) gets word q of each one's row g. */
+HM_INLINE uint4 load_matrices(local const uint4 *row)
+{
+    uint words[4];
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3},[%4];"
+                     : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                     : "r"(local_address(row))
+                     : "memory");
+    return (uint4)(words[0], words[1], words[2], words[3]);
+}
 
 /* A barrier of its own for `warps` warps. Number 0 is the work-group's. */
 HM_INLINE void sync_warps(uint number, uint warps)

@@ -57,32 +57,33 @@ PLAYER(copy_words)
             to[first + i * GROUP] = words[i];
 }
 
-PLAYER(activate)
-{
-    activate((local const activation *)&in->shape, task, memory, now);
-}
+#define EIGHT(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
 
-PLAYER(multiply)
-{
-    multiply((local const multiplication *)&in->shape, task, memory, now);
-}
-
-PLAYER(move_weights)
-{
-    move_weights((local const moving *)&in->shape, task, memory, now);
-}
+#define VARIANT(name, number) (HAS(HM_DO_##name + (number)) && in->operation == HM_DO_##name + (number))
+#define PORTABLE(name, file, type, count)                                                          \
+    if (VARIANT(name, 0))                                                                          \
+        play_##name(in, task, memory, now);                                                        \
+    else
+#define ACTIVATION(n)                                                                              \
+    if (n < HM_WAYS * HM_PATCHES && VARIANT(activate, n))                                          \
+        activate((local const activation *)&in->shape, task, n % HM_PATCHES, n / HM_PATCHES, memory, now); \
+    else
+#define PRODUCT(n)                                                                                 \
+    if (HM_DO_multiply + n < HM_DO_move_weights && VARIANT(multiply, n))                           \
+        multiply((local const multiplication *)&in->shape, task, n / HM_LAYOUTS, n % HM_LAYOUTS, memory, now); \
+    else
+#define MOVE(n)                                                                                    \
+    if (n < HM_MOVES && VARIANT(move_weights, n))                                                  \
+        move_weights((local const moving *)&in->shape, task, n, memory, now);                      \
+    else
 
 HM_INLINE void play(local const hm_instruction *in, uint task, local void *memory, turn now)
 {
-#define CASE(name)                                                                                 \
-    case HM_DO_##name:                                                                             \
-        play_##name(in, task, memory, now);                                                        \
-        break;
-#define PORTABLE_CASE(name, file, type, count) CASE(name)
-    switch (in->operation) {
-        HM_EACH_PORTABLE_OPERATION(PORTABLE_CASE)
-        HM_EACH_TAPE_OPERATION(CASE)
-    }
+    // clang-format off
+    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01) EIGHT(MOVE, 00)
+    HM_EACH_PORTABLE_OPERATION(PORTABLE)
+    play_copy_words(in, task, memory, now);
+    // clang-format on
 }
 
 /* Gives this work-group's number, and how many take part. The roll has the number of those that
@@ -124,7 +125,6 @@ HM_INLINE void load_window(local hm_instruction *window, global const ulong *tap
     ((local ulong *)window)[item] = word;
 }
 
-#define EIGHT(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
 #define ALL_BUFFERS(f)                                                                             \
     EIGHT(f, 00)                                                                                   \
     EIGHT(f, 01) EIGHT(f, 02) EIGHT(f, 03) EIGHT(f, 04) EIGHT(f, 05) EIGHT(f, 06) EIGHT(f, 07)

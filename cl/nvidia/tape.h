@@ -11,18 +11,27 @@ enum {
     HM_TAPE_BUFFERS = 64, /* that one tape can name; the first is the null buffer */
 };
 
-#define HM_EACH_TAPE_OPERATION(OPERATION)                                                          \
-    OPERATION(copy_words)                                                                          \
-    OPERATION(activate)                                                                            \
-    OPERATION(multiply)                                                                            \
-    OPERATION(move_weights)
+/* The tape's own operations come in variants, so that a program has only the code that it needs. */
+
+/* An activation's: what one warp sums, as units by chains, and the way in which they are drawn. Bits
+ * are binary units that need no values or means, and a mixed block is both plain and groups. */
+enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_PATCHES };
+enum { HM_BITS, HM_PLAIN, HM_GROUPS, HM_BOTH, HM_SHAPED, HM_WAYS };
+/* A product's: its finish, and which factor is transposed. */
+enum { HM_NONE_TRANSPOSED, HM_LEFT_TRANSPOSED, HM_RIGHT_TRANSPOSED, HM_LAYOUTS };
+/* The weights': only to write the planes, only to store the pairs, or to take a step. */
+enum { HM_PACKING, HM_COUNTING, HM_PLAIN_STEP, HM_CENTRED_STEP, HM_ADAM_STEP, HM_MOVES };
 
 #define HM_PORTABLE_NUMBER(name, file, shape, buffers) HM_DO_##name,
-#define HM_TAPE_NUMBER(name) HM_DO_##name,
 typedef enum {
-    HM_EACH_PORTABLE_OPERATION(HM_PORTABLE_NUMBER) HM_EACH_TAPE_OPERATION(HM_TAPE_NUMBER)
+    HM_EACH_PORTABLE_OPERATION(HM_PORTABLE_NUMBER) HM_DO_copy_words,
+    HM_DO_activate,
+    HM_DO_multiply = HM_DO_activate + HM_WAYS * HM_PATCHES,
+    HM_DO_move_weights = HM_DO_multiply + (HM_STEP_WEIGHTS + 1) * HM_LAYOUTS,
+    HM_OPERATIONS = HM_DO_move_weights + HM_MOVES,
 } hm_operation;
 
+enum { HM_WIDEST_GROUP = 63 }; /* that fits an item's registers */
 enum { HM_COPIED_WORDS = 4 }; /* by one item */
 
 /* A crew's 8 warps share a task out: 2^across of them by columns, 2^down by rows, and the rest by
@@ -30,9 +39,6 @@ enum { HM_COPIED_WORDS = 4 }; /* by one item */
 typedef struct {
     uint32_t across, down;
 } hm_warps;
-
-/* What one warp of an activation sums: its units by its chains. */
-enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS };
 
 typedef struct {
     hm_block_shape block;
@@ -51,7 +57,6 @@ typedef struct {
 
 enum { HM_WEIGHTS_DOWN = 32, HM_WEIGHTS_ACROSS = 64 }; /* visible and hidden units of a task */
 
-/* Its `work` is 0 only to write the planes. */
 typedef struct {
     hm_learning learning;
     float scales[2]; /* of each phase's visible values */

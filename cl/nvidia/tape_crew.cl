@@ -7,6 +7,9 @@
 
 enum { CREW_BYTES = 40 << 10 };
 
+/* Whether this program has an operation. */
+#define HAS(operation) ((ulong)OPERATIONS >> (operation)&1)
+
 HM_INLINE void MEET(void)
 {
     sync_warps(1 + CREW, CREW_WARPS);
@@ -64,12 +67,27 @@ HM_INLINE long from_places(int low, int high)
     return (long)high * (1 << PLACE_BITS) + low;
 }
 
-/* Rounds 4 floats, and gives a word of their low bytes and one of their high ones. */
-HM_INLINE uint2 split_reals(hm_range range, float4 x)
+/* A word of the low bytes and one of the high ones, of 4 floats that HM_ROUNDER was added to. */
+HM_INLINE uint2 split_rounded(float4 x)
 {
-    const uint front = pick_bytes(hm_round_into(range, x.x), hm_round_into(range, x.y), 0x5140);
-    const uint back = pick_bytes(hm_round_into(range, x.z), hm_round_into(range, x.w), 0x5140);
+    const uint front = pick_bytes(as_uint(x.x), as_uint(x.y), 0x5140);
+    const uint back = pick_bytes(as_uint(x.z), as_uint(x.w), 0x5140);
     return (uint2)(pick_bytes(front, back, 0x5410), pick_bytes(front, back, 0x7632));
+}
+
+/* These two round as hm_round_into does. */
+HM_INLINE uint2 split_signed(float scale, float4 x)
+{
+    UNROLLED (i, 4)
+        x[i] = fma(within(x[i], HM_SIGNED_LIMIT * hm_inverse_power(scale)), scale, HM_ROUNDER);
+    return split_rounded(x);
+}
+
+HM_INLINE uint2 split_levels(float4 x)
+{
+    UNROLLED (i, 4)
+        x[i] = hm_clamp(x[i], 0.F, 1.F) * HM_LEVEL_ONE + HM_ROUNDER;
+    return split_rounded(x);
 }
 
 /* As in tree.cl. Each exchange halves the sums that a thread still has. */

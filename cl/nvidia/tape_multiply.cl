@@ -5,10 +5,9 @@
  *
  *     (256 a1 + a0) (256 b1 + b0) = 65536 a1 b1 + 256 (a1 b0 + a0 b1) + a0 b0
  *
- * They fit 32 bits for up to 16,384 terms of one warp. The factors have fewer than 2^32 floats, and
- * pitches that are multiples of 4. Rows
- * and columns are ordered so that thread (g, q) fetches rows 2g and 2g + 1 and columns 4g to 4g +
- * 3, and gets those rows' sums in columns 8q to 8q + 7. */
+ * They fit 32 bits for up to 16,384 terms of one warp. The factors' pitches are multiples of 4.
+ * Rows and columns are ordered so that thread (g, q) fetches rows 2g and 2g + 1 and columns 4g to
+ * 4g + 3, and gets those rows' sums in columns 8q to 8q + 7. */
 #include "cl/nvidia/tape_crew.cl"
 
 enum { SUM_ROWS = 16, SUM_COLUMNS = 32 };
@@ -16,32 +15,40 @@ enum { SUM_ROWS = 16, SUM_COLUMNS = 32 };
 typedef struct {
     global const float *floats;
     uint pitch, outers; /* `outer` runs along the sums */
-    hm_range range;
+    float scale;
 } factor;
 
-/* Terms 4q to 4q + 3, and 16 more, of `count` outers. Beyond the matrix, it repeats the last. */
-HM_INLINE void fetch_terms(factor f, const bool terms_along_rows, const int count, uint outer,
-                           uint term, uint terms, float4 x[4][2])
+/* Where a thread's first term lies for each of `count` outers, or for all if the terms run down the
+ * matrix. Outers beyond it repeat the last. */
+HM_INLINE void find_terms(factor f, const bool along_rows, const int count, uint outer, uint term,
+                          global const float *firsts[4])
 {
-    UNROLLED (part, 2) {
-        const uint first = term + 16 * part + 4 * Q;
-        if (terms_along_rows) {
-            const uint along = min(first, (terms - 1) & ~3U);
-            UNROLLED_BELOW (i, count, 4)
-                x[i][part] =
-                    *(global const float4 *)(f.floats +
-                                             (min(outer + i, f.outers - 1) * f.pitch + along));
+    UNROLLED_BELOW (i, along_rows ? count : 1, 4)
+        firsts[i] =
+            f.floats + (along_rows ? (size_t)min(outer + i, f.outers - 1) * f.pitch + term
+                                   : (size_t)term * f.pitch + min(outer, (f.outers - 1) & -count));
+}
+
+/* Fetches terms 0 to 3 and 16 to 19 from there, as far as they are among the next `left`. */
+HM_INLINE void fetch_terms(global const float *firsts[4], uint pitch, const bool along_rows,
+                           const int count, int left, uint spacing, float4 x[4][2])
+{
+    UNROLLED (n, 8) {
+        const int term = n / 4 * 16 + (along_rows ? 0 : n % 4);
+        if (term >= left || (along_rows && n % 4 >= count))
+            continue;
+        if (along_rows) {
+            x[n % 4][n / 4] = *(global const float4 *)(firsts[n % 4] + term);
             continue;
         }
-        const uint along = min(outer, (f.outers - 1) & -count);
-        UNROLLED (j, 4) {
-            global const float *from = f.floats + (min(first + j, terms - 1) * f.pitch + along);
-            const float4 four =
-                count == 4 ? *(global const float4 *)from : (*(global const float2 *)from).xyxy;
-            UNROLLED_BELOW (i, count, 4)
-                x[i][part][j] = four[i];
-        }
+        global const float *from = firsts[0] + term * pitch;
+        const float4 four =
+            count == 4 ? *(global const float4 *)from : (*(global const float2 *)from).xyxy;
+        UNROLLED_BELOW (i, count, 4)
+            x[i][n / 4][n % 4] = four[i];
     }
+    UNROLLED_BELOW (i, along_rows ? count : 1, 4)
+        firsts[i] += along_rows ? spacing : spacing * pitch;
 }
 
 typedef int byte_sums[4][3][4]; /* [column % 4][power of 256][row, column / 4] */
@@ -50,31 +57,41 @@ HM_INLINE void sum_terms(factor left, factor right, const bool left_transposed,
                          const bool right_transposed, uint row, uint column, uint term,
                          uint spacing, uint terms, byte_sums sums)
 {
+    global const float *firsts[2][4];
+    find_terms(left, !left_transposed, 2, row + 2 * G, term + 4 * Q, firsts[0]);
+    find_terms(right, right_transposed, 4, column + 4 * G, term + 4 * Q, firsts[1]);
+    const bool levels = left.scale == HM_LEVEL_ONE;
+    int rest = terms - term - 4 * Q; /* from this thread's first on */
 #pragma unroll 1
     for (; term < terms; term += spacing) {
-        float4 lefts[4][2];
-        float4 rights[4][2];
-        fetch_terms(left, !left_transposed, 2, row + 2 * G, term, terms, lefts);
-        fetch_terms(right, right_transposed, 4, column + 4 * G, term, terms, rights);
+        float4 lefts[4][2] = {0};
+        float4 rights[4][2] = {0};
+        fetch_terms(firsts[0], left.pitch, !left_transposed, 2, rest, spacing, lefts);
+        fetch_terms(firsts[1], right.pitch, right_transposed, 4, rest, spacing, rights);
+        uint2 a[4];
+        if (levels)
+            UNROLLED (i, 4)
+                a[i] = split_levels(lefts[i % 2][i / 2]);
+        else
+            UNROLLED (i, 4)
+                a[i] = split_signed(left.scale, lefts[i % 2][i / 2]);
         uint4 low;
         uint4 high;
-        uint2 b[4][2];
-        UNROLLED (part, 2) {
-            const int inside = clamp((int)(terms - term - 16 * part - 4 * Q), 0, 4);
-            const uint mask = inside < 4 ? (1U << 8 * inside) - 1 : ~0U;
-            UNROLLED (i, 2) {
-                const uint2 bytes = split_reals(left.range, lefts[i][part]) & mask;
-                low[2 * part + i] = bytes.x;
-                high[2 * part + i] = bytes.y;
-            }
-            UNROLLED (n, 4)
-                b[n][part] = split_reals(right.range, rights[n][part]);
+        UNROLLED (i, 4) {
+            const uint mask =
+                left_transposed ? ~0U : (1UL << 8 * clamp(rest - i / 2 * 16, 0, 4)) - 1;
+            low[i] = a[i].x & mask;
+            high[i] = a[i].y & mask;
         }
+        uint2 b[4][2];
+        UNROLLED (i, 8)
+            b[i / 2][i % 2] = split_signed(right.scale, rights[i / 2][i % 2]);
+        rest -= spacing;
         UNROLLED (n, 4) {
             MMA("u8.u8", sums[n][0], low, b[n][0].x, b[n][1].x);
             MMA("u8.s8", sums[n][1], low, b[n][0].y, b[n][1].y);
         }
-        if (left.range.low < 0)
+        if (!levels)
             UNROLLED (n, 4) {
                 MMA("s8.u8", sums[n][1], high, b[n][0].x, b[n][1].x);
                 MMA("s8.s8", sums[n][2], high, b[n][0].y, b[n][1].y);
@@ -143,25 +160,37 @@ typedef struct {
     float first[4], second[4], squares[4]; /* biases and values, or weights and velocities */
 } output_four;
 
-HM_INLINE output_four fetch_four(local const multiplication *m, uint row, uint column)
+HM_INLINE hm_dense_shape shape_of(local const multiplication *m, const int finish)
 {
-    const hm_dense_shape s = m->shape.dense;
+    hm_dense_shape s = m->shape.dense;
+    s.finish = finish == HM_SUMS ? s.finish == HM_SUMS ? HM_SUMS : HM_INPUTS : finish;
+    return s;
+}
+
+HM_INLINE output_four fetch_four(local const multiplication *m, const int finish, uint row,
+                                 uint column)
+{
+    const hm_dense_shape s = shape_of(m, finish);
     const bool inside = row < s.rows && column < s.columns;
     output_four four = {hm_strip_at(&s, row, column, inside ? min(s.columns - column, 4U) : 0)};
     const hm_strip p = four.place;
     const bool step = s.finish == HM_STEP_WEIGHTS;
     four.whole = p.count == 4 && s.pitch % 4 == 0;
-    load_four(four.first, step ? m->outputs : m->biases, step ? p.at : p.bias, p.count, four.whole);
-    load_four(four.second, step ? m->velocities : m->values, p.at, p.count, four.whole);
-    load_four(four.squares, m->squares, p.at, p.count, four.whole);
+    if (step || finish == HM_FORWARD)
+        load_four(four.first, step ? m->outputs : m->biases, step ? p.at : p.bias, p.count,
+                  four.whole);
+    if (finish != HM_SUMS)
+        load_four(four.second, step ? m->velocities : m->values, p.at, p.count, four.whole);
+    if (step)
+        load_four(four.squares, m->squares, p.at, p.count, four.whole);
     return four;
 }
 
 /* Returns their amax. */
-HM_INLINE uint finish_four(local const multiplication *m, output_four four, float unit, int4 low,
-                           int4 high)
+HM_INLINE uint finish_four(local const multiplication *m, const int finish, output_four four,
+                           float unit, int4 low, int4 high)
 {
-    const hm_dense_shape s = m->shape.dense;
+    const hm_dense_shape s = shape_of(m, finish);
     const hm_strip p = four.place;
     if (hm_keeps_sums(&s)) {
         UNROLLED_BELOW (i, p.count, 4)
@@ -186,8 +215,9 @@ HM_INLINE uint finish_four(local const multiplication *m, output_four four, floa
     return hm_holds_biases(&s, p.row) ? 0 : amax;
 }
 
-HM_INLINE void multiply(local const multiplication *m, uint number,
-                        local multiplication_memory *memory, turn now)
+/* `finish` is HM_SUMS for HM_INPUTS too. */
+HM_INLINE void multiply(local const multiplication *m, uint number, const int finish,
+                        const int transposed, local multiplication_memory *memory, turn now)
 {
     local const hm_dense_shape *s = &m->shape.dense;
     const hm_warps warps = m->shape.warps;
@@ -200,27 +230,18 @@ HM_INLINE void multiply(local const multiplication *m, uint number,
     const uint row = first_row + w.down * SUM_ROWS;
     const uint column = first_column + w.across * SUM_COLUMNS;
     await(now);
-    const factor left = {m->left + s->left.first, s->left.pitch, s->rows,
-                         hm_range_of(s->left, m->amaxes)};
-    const factor right = {m->right + s->right.first, s->right.pitch, s->columns,
-                          hm_range_of(s->right, m->amaxes)};
+    const hm_range ranges[2] = {hm_range_of(s->left, m->amaxes), hm_range_of(s->right, m->amaxes)};
+    const factor left = {m->left + s->left.first, s->left.pitch, s->rows, ranges[0].scale};
+    const factor right = {m->right + s->right.first, s->right.pitch, s->columns, ranges[1].scale};
     byte_sums sums = {0};
-#define SUM_TERMS(left_transposed, right_transposed)                                               \
-    sum_terms(left, right, left_transposed, right_transposed, row, column, 32 * w.share,           \
-              32 * w.shares, s->terms, sums)
-    if (row >= s->rows || column >= s->columns) {
-    } else if (s->left.transposed) {
-        SUM_TERMS(true, false);
-    } else if (s->right.transposed) {
-        SUM_TERMS(false, true);
-    } else {
-        SUM_TERMS(false, false);
-    }
+    sum_terms(left, right, transposed == HM_LEFT_TRANSPOSED, transposed == HM_RIGHT_TRANSPOSED, row,
+              column, 32 * w.share, 32 * w.shares,
+              row < s->rows && column < s->columns ? s->terms : 0, sums);
     const uint across = ITEM & (fours - 1);
     const uint spacing = GROUP / (SUM_COLUMNS / 4) >> warps.across;
     uint down = ITEM / (SUM_COLUMNS / 4) >> warps.across;
     output_four next =
-        fetch_four(m, down < rows ? first_row + down : UINT_MAX, first_column + 4 * across);
+        fetch_four(m, finish, down < rows ? first_row + down : UINT_MAX, first_column + 4 * across);
     const uint pitch = fours + 1;
     const uint gap = rows * pitch;
     put_sums(sums,
@@ -229,18 +250,18 @@ HM_INLINE void multiply(local const multiplication *m, uint number,
              pitch, gap);
     MEET();
 
-    const float unit = hm_sum_unit(left.range, right.range);
+    const float unit = hm_sum_unit(ranges[0], ranges[1]);
     uint amax = 0;
 #pragma unroll 1
     for (; down < rows && next.place.count; down += spacing) {
         const output_four four = next;
         if (down + spacing < rows)
-            next = fetch_four(m, first_row + down + spacing, first_column + 4 * across);
+            next = fetch_four(m, finish, first_row + down + spacing, first_column + 4 * across);
         int4 places[2] = {0, 0};
-        for (uint share = 0; share < w.shares; share++)
+        UNROLLED_BELOW (share, w.shares, CREW_WARPS)
             UNROLLED (place, 2)
                 places[place] += memory->sums[(2 * share + place) * gap + down * pitch + across];
-        amax = max(amax, finish_four(m, four, unit, places[0], places[1]));
+        amax = max(amax, finish_four(m, finish, four, unit, places[0], places[1]));
     }
     if (s->amax != HM_NO_AMAX)
         publish_amax(amax, &memory->amax, m->amaxes + s->amax);

@@ -37,29 +37,27 @@ HM_INLINE void sum_bit_pairs(local const moving *m, uint v, uint h, local moving
     int sums[2][4][4] = {0};
     uint cells[DEPTH] = {0};
     uint4 b[DEPTH][2] = {0};
-#define FETCH(slot, first)                                                                         \
-    if ((first) < lanes) {                                                                         \
-        const uint lane = min((first) + Q, lanes - 1);                                             \
-        cells[slot] = states[lane * state_pitch];                                                  \
-        UNROLLED (i, 2)                                                                            \
-            b[slot][i] = bytes[lane * byte_pitch + i];                                             \
-    }
-    UNROLLED (slot, DEPTH)
-        FETCH(slot, 4 * part + 8 * slot)
 #pragma unroll 1
-    for (uint first = 4 * part; first < lanes; first += 8 * DEPTH)
+    for (uint first = 4 * part; first < lanes; first += 8 * DEPTH) {
+        UNROLLED (slot, DEPTH) {
+            const uint lane = first + 8 * slot + Q;
+            cells[slot] = lane < lanes ? states[lane * state_pitch] : 0;
+            UNROLLED (i, 2)
+                if (lane < lanes)
+                    b[slot][i] = bytes[lane * byte_pitch + i];
+        }
+        sync_warp();
         UNROLLED (slot, DEPTH) {
             if (first + 8 * slot >= lanes)
                 break;
             UNROLLED (i, 2) {
-                const uint4 a = spread_cells(first + 8 * slot + Q < lanes ? cells[slot] : 0, 2 * i);
+                const uint4 a = spread_cells(cells[slot], 2 * i);
                 UNROLLED (n, 4)
                     mma_unsigned(sums[i][n], a, b[slot][n / 2][n % 2 * 2],
                                  b[slot][n / 2][n % 2 * 2 + 1]);
             }
-            FETCH(slot, first + 8 * (DEPTH + slot))
         }
-#undef FETCH
+    }
     UNROLLED (i, 2)
         UNROLLED (j, 4)
             memory->sums[phase][part][4 * G + 2 * i + j / 2][WARP % 2 * 8 + 2 * Q + j % 2] =
@@ -75,23 +73,13 @@ HM_INLINE void sum_real_pairs(local const moving *m, uint v, uint h, local movin
     const uint pitch = l->stride[HM_VISIBLE];
     const factor left = {(global const float *)m->visible[phase] +
                              (size_t)l->first_lane[phase] * HM_LANE * pitch,
-                         pitch,
-                         pitch,
-                         {m->shape.scales[phase], -HM_SIGNED_LIMIT, HM_SIGNED_LIMIT}};
-    const factor right = {
-        m->hidden[phase],
-        l->stride[HM_HIDDEN],
-        l->stride[HM_HIDDEN],
-        {hm_inverse_power(l->reals.steps[HM_HIDDEN]), -HM_SIGNED_LIMIT, HM_SIGNED_LIMIT}};
+                         pitch, pitch, m->shape.scales[phase]};
+    const factor right = {m->hidden[phase], l->stride[HM_HIDDEN], l->stride[HM_HIDDEN],
+                          hm_inverse_power(l->reals.steps[HM_HIDDEN])};
     byte_sums sums = {0};
     sum_terms(left, right, true, false, v + row, h + column, 0, 32, l->step.rows[phase], sums);
     put_sums(sums, &memory->sums[phase][0][row][column / 4], WEIGHT_FOURS + 1,
              HM_WEIGHTS_DOWN * (WEIGHT_FOURS + 1));
-}
-
-HM_INLINE PAIR_TYPE pair_sum(const int4 parts[2], int i)
-{
-    return REALS ? from_places(parts[0][i], parts[1][i]) : parts[0][i] + parts[1][i];
 }
 
 /* For the hidden side as the target, an item takes 8 inputs of one unit. */
@@ -113,81 +101,108 @@ HM_INLINE void write_turned_planes(local const moving *m, uint v, uint h,
         *(global uint2 *)(to + plane * PLANE_BYTES) = (uint2)(front[plane], back[plane]);
 }
 
-HM_INLINE void move_weights(local const moving *m, uint number, local moving_memory *memory,
-                            turn now)
+/* Of a row's four weights. */
+HM_INLINE void pair_sums(local const moving_memory *memory, uint row, uint four,
+                         PAIR_TYPE sums[2][4])
 {
-    local const hm_learning *l = &m->shape.learning;
-    const uint tasks_down = (l->units[HM_VISIBLE] + HM_WEIGHTS_DOWN - 1) / HM_WEIGHTS_DOWN;
+    UNROLLED (phase, 2) {
+        const int4 first = memory->sums[phase][0][row][four];
+        const int4 second = memory->sums[phase][1][row][four];
+        UNROLLED (i, 4)
+            sums[phase][i] = REALS ? from_places(first[i], second[i]) : first[i] + second[i];
+    }
+}
+
+HM_INLINE void move_weights(local const moving *m, uint number, const int way,
+                            local moving_memory *memory, turn now)
+{
+    hm_learning l = m->shape.learning;
+    l.step.centering = way == HM_CENTRED_STEP;
+    l.step.adam = way == HM_ADAM_STEP;
+    const bool steps = way != HM_PACKING && way != HM_COUNTING;
+    const uint tasks_down = (l.units[HM_VISIBLE] + HM_WEIGHTS_DOWN - 1) / HM_WEIGHTS_DOWN;
     const uint v = number % tasks_down * HM_WEIGHTS_DOWN;
     const uint h = number / tasks_down * HM_WEIGHTS_ACROSS;
     const uint across = ITEM % WEIGHT_FOURS;
     const uint down = ITEM / WEIGHT_FOURS * OWN_ROWS;
-    const size_t pitch = l->stride[HM_HIDDEN] / 4;
+    const size_t pitch = l.stride[HM_HIDDEN] / 4;
     const size_t corner = (v + down) * pitch + h / 4 + across;
-    const uint work = l->work;
     await(now);
     /* The sums of reals leave no registers for the weights. */
-    if (REALS && work)
+    if (REALS && way != HM_PACKING)
         sum_real_pairs(m, v, h, memory);
-    float4 weights[OWN_ROWS];
-    float4 velocities[OWN_ROWS];
-    float4 squares[OWN_ROWS];
-    UNROLLED (r, OWN_ROWS) {
-        weights[r] = m->weights ? m->weights[corner + r * pitch] : 0.F;
-        velocities[r] = m->velocities ? m->velocities[corner + r * pitch] : 0.F;
-        squares[r] = m->squares ? m->squares[corner + r * pitch] : 0.F;
-    }
-    if (!REALS && work)
-        sum_bit_pairs(m, v, h, memory);
+    float4 weights[OWN_ROWS] = {0};
+    float4 velocities[OWN_ROWS] = {0};
+    float4 squares[OWN_ROWS] = {0};
     hm_correction corrections[OWN_ROWS + 4] = {0};
-    if (m->corrections)
-        UNROLLED (i, OWN_ROWS + 4)
-            corrections[i] = m->corrections[i < OWN_ROWS ? v + down + i
-                                                         : l->stride[HM_VISIBLE] + h + 4 * across +
-                                                               i - OWN_ROWS];
-    MEET();
+    UNROLLED (r, OWN_ROWS) {
+        if (way != HM_COUNTING)
+            weights[r] = m->weights[corner + r * pitch];
+        if (steps)
+            velocities[r] = m->velocities[corner + r * pitch];
+        if (l.step.adam)
+            squares[r] = m->squares[corner + r * pitch];
+    }
+    UNROLLED_BELOW (i, l.step.centering * (OWN_ROWS + 4), OWN_ROWS + 4)
+        corrections[i] =
+            m->corrections[i < OWN_ROWS ? v + down + i
+                                        : l.stride[HM_VISIBLE] + h + 4 * across + i - OWN_ROWS];
+    /* This crew's next task, in case the weights are too many for the cache. */
+    if (steps && across % 4 == 0 && v + (HM_CREWS + 1) * HM_WEIGHTS_DOWN <= l.stride[HM_VISIBLE])
+        prefetch_l2((across / 4 % 2 ? m->weights : m->velocities) + corner - across +
+                    across / 8 * 8 + (HM_CREWS * HM_WEIGHTS_DOWN) * pitch),
+            prefetch_l2((across / 4 % 2 ? m->weights : m->velocities) + corner - across +
+                        across / 8 * 8 + (HM_CREWS * HM_WEIGHTS_DOWN + 1) * pitch);
+    if (!REALS && way != HM_PACKING)
+        sum_bit_pairs(m, v, h, memory);
+    if (way != HM_PACKING)
+        MEET();
 
-    const hm_learning own = *l;
+    PAIR_TYPE sums[OWN_ROWS][2][4];
+    float contrasts[OWN_ROWS][4];
+    UNROLLED (r, OWN_ROWS)
+        pair_sums(memory, down + r, across, sums[r]);
+    if (way == HM_COUNTING) {
+        UNROLLED (n, 2 * OWN_ROWS)
+            UNROLLED (i, 4)
+                ((global PAIR_TYPE *)
+                     m->pairs)[4 * (corner + (n % 2 * l.stride[HM_VISIBLE] + n / 2) * pitch) + i] =
+                    sums[n / 2][n % 2][i];
+        return;
+    }
+#define CONTRASTS                                                                                  \
+    UNROLLED (n, 4 * OWN_ROWS)                                                                     \
+    contrasts[n / 4][n % 4] = CONTRAST(l, sums[n / 4][0][n % 4], sums[n / 4][1][n % 4])
+    if (hm_balanced(l.step)) /* twice the code, but each without the other's case */
+        CONTRASTS;
+    else
+        CONTRASTS;
+    global uchar *planes = m->planes +
+                           square_at(HM_VISIBLE, l.stride[HM_VISIBLE], l.stride[HM_HIDDEN], v, h) +
+                           in_square(v % SQUARE + down, 4 * across);
     uint extent = 0;
     UNROLLED (r, OWN_ROWS) {
-        const size_t at = corner + r * pitch;
-        int4 sums[2][2];
-        UNROLLED (i, 4)
-            sums[i / 2][i % 2] = memory->sums[i / 2][i % 2][down + r][across];
-        if (work == HM_STATISTICS) {
-            UNROLLED (i, 8)
-                ((global PAIR_TYPE *)
-                     m->pairs)[4 * (i / 4 * own.stride[HM_VISIBLE] * pitch + at) + i % 4] =
-                    pair_sum(sums[i / 4], i % 4);
-            continue;
+        UNROLLED_BELOW (i, 4 * steps, 4) {
+            const float gradient = hm_weight_gradient(l.step, contrasts[r][i], corrections[r],
+                                                      corrections[OWN_ROWS + i], weights[r][i]);
+            float velocity = velocities[r][i];
+            float square = squares[r][i];
+            weights[r][i] += hm_change(l.step, gradient, &velocity, &square);
+            velocities[r][i] = velocity;
+            squares[r][i] = square;
         }
-        if (work) {
-            UNROLLED (i, 4) {
-                const float gradient = hm_weight_gradient(
-                    own.step, CONTRAST(own, pair_sum(sums[0], i), pair_sum(sums[1], i)),
-                    corrections[r], corrections[OWN_ROWS + i], weights[r][i]);
-                float velocity = velocities[r][i];
-                float square = squares[r][i];
-                weights[r][i] += hm_change(own.step, gradient, &velocity, &square);
-                velocities[r][i] = velocity;
-                squares[r][i] = square;
-            }
-            m->weights[at] = weights[r];
-            m->velocities[at] = velocities[r];
-            if (own.step.adam)
-                m->squares[at] = squares[r];
+        if (steps) {
+            m->weights[corner + r * pitch] = weights[r];
+            m->velocities[corner + r * pitch] = velocities[r];
         }
-        const int4 grid = round_four(weights[r], own.scale, &extent);
+        if (l.step.adam)
+            m->squares[corner + r * pitch] = squares[r];
+        const int4 grid = round_four(weights[r], l.scale, &extent);
         const uint2 words = split_planes(grid);
         memory->grid[down + r][across] = convert_short4(grid);
-        global uchar *to =
-            m->planes + square_at(HM_VISIBLE, own.stride[HM_VISIBLE], own.stride[HM_HIDDEN], v, h) +
-            in_square(v % SQUARE + down + r, 4 * across);
         UNROLLED (plane, 2)
-            *(global uint *)(to + plane * PLANE_BYTES) = words[plane];
+            *(global uint *)(planes + in_square(r, 0) + plane * PLANE_BYTES) = words[plane];
     }
-    if (work == HM_STATISTICS)
-        return;
     report_extent(extent, m->events);
     MEET();
     write_turned_planes(m, v, h, memory);

@@ -39,13 +39,13 @@ HM_INLINE uint live_chains(uint rows, uint lane)
     return (1U << clamp((int)(rows - lane * HM_LANE), 0, HM_LANE)) - 1;
 }
 
-HM_INLINE void draw_uniforms(hm_generator *generator, float uniforms[HM_LANE])
+HM_INLINE void draw_uniforms(hm_generator *generator, float *uniforms)
 {
     UNROLLED (chain, HM_LANE)
         uniforms[chain] = hm_uniform(hm_draw(generator));
 }
 
-HM_INLINE uint sample_states(const float odds[HM_LANE], const float uniforms[HM_LANE], uint live)
+HM_INLINE uint sample_states(const float *odds, const float *uniforms, uint live)
 {
     uint states = 0;
     UNROLLED (chain, HM_LANE)
@@ -62,7 +62,7 @@ HM_INLINE uint spread_nibble(uint bits)
     return (bits & 15) * NIBBLE_SPREAD & 0x01010101U;
 }
 
-HM_INLINE uint2 sample_bytes(const float odds[HM_LANE], const float uniforms[HM_LANE], uint live)
+HM_INLINE uint2 sample_bytes(const float *odds, const float *uniforms, uint live)
 {
     uint words[2] = {0, 0};
     UNROLLED (chain, HM_LANE)
@@ -99,14 +99,22 @@ HM_INLINE cell_start start_cell(hm_product p, uint lane, uint unit, ACTIVATION_P
     return start;
 }
 
-HM_INLINE void store_sums(hm_product p, uint lane, uint unit, const long exact[HM_LANE],
-                          global long *sums)
+HM_INLINE void store_sums(global long *to, const long exact[HM_LANE], uint live)
 {
-    global long2 *pairs = (global long2 *)(sums + ((size_t)lane * p.stride + unit) * HM_LANE);
-    const uint live = live_chains(p.rows, lane);
     UNROLLED (i, HM_LANE / 2)
-        pairs[i] =
-            (long2)(live >> 2 * i & 1 ? exact[2 * i] : 0, live >> 2 * i & 2 ? exact[2 * i + 1] : 0);
+        ((global long2 *)to)[i] = (long2)(live >> 2 * i & 1 ? exact[2 * i] : 0, live >> 2 * i & 2 ? exact[2 * i + 1] : 0);
+}
+
+/* `bytes` is optional. */
+HM_INLINE void fire_cell(hm_input_rule rule, const float *sums, const float *uniforms,
+                         uint live, global uchar *states, global uint2 *bytes)
+{
+    float odds[HM_LANE];
+    UNROLLED (chain, HM_LANE)
+        odds[chain] = hm_odds_against(sums[chain], hm_slope(rule.step), hm_intercept(rule.bias));
+    *states = sample_states(odds, uniforms, live);
+    if (bytes)
+        *bytes = sample_bytes(odds, uniforms, live);
 }
 
 /* Samples a cell from its sums, which come both exact and rounded to float. */
@@ -119,25 +127,17 @@ HM_INLINE void sample_cell(hm_product p, uint lane, uint unit, cell_start start,
     const size_t cell = (size_t)lane * p.stride + unit;
     const uint live = live_chains(p.rows, lane);
     if (sums) {
-        store_sums(p, lane, unit, exact, sums);
+        store_sums(sums + cell * HM_LANE, exact, live);
         if (!generators)
             return;
     }
     global uint *words = generators + (size_t)4 * lane * p.stride + unit;
     hm_generator generator = start.generator;
-    const hm_input_rule rule =
-        hm_tempered_rule((hm_input_rule){p.step, start.bias}, p.ladder, lane, base, unit);
-    const float intercept = hm_intercept(rule.bias);
     float uniforms[HM_LANE];
-    float odds[HM_LANE];
     draw_uniforms(&generator, uniforms);
     hm_store_generator(words, p.stride, generator);
-    UNROLLED (chain, HM_LANE)
-        odds[chain] = hm_odds_against(rounded[chain], hm_slope(rule.step), intercept);
-
-    states[cell] = sample_states(odds, uniforms, live);
-    if (probabilities)
-        probabilities[cell] = sample_bytes(odds, uniforms, live);
+    fire_cell(hm_tempered_rule((hm_input_rule){p.step, start.bias}, p.ladder, lane, base, unit), rounded,
+              uniforms, live, states + cell, probabilities ? probabilities + cell : 0);
 }
 
 /* The statistics' inputs: visible states and hidden probabilities, of the data and of the chains.

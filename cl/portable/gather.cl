@@ -37,64 +37,78 @@ OPERATION expand_lists(SHAPE(hm_gather_shape, s), global const ulong *lists,
     }
 }
 
-/* An item makes a few values of one row. */
+/* An item makes some values of one row. */
 OPERATION gather_values(SHAPE(hm_gather_shape, s), global const uchar *cells,
                         global const ulong *ends, global float *values)
 {
-    const uint across = (s.conversion.columns + HM_GATHERED_VALUES - 1) / HM_GATHERED_VALUES;
-    const uint slot = GLOBAL_ITEM / across % s.order.batch;
-    const uint batch = GLOBAL_ITEM / across / s.order.batch;
+    const uint across = hm_gathering_items(s);
+    const uint slot = (uint)GLOBAL_ITEM / across % s.order.batch;
+    const uint batch = (uint)GLOBAL_ITEM / across / s.order.batch;
     const ulong update = s.first_update + batch;
     if (batch >= s.count || slot >= hm_batch_rows(s.order, update))
         return;
     global const uchar *row = gathered_row(s, cells, ends, batch, slot);
     const uint key = hm_slot_key(s.order, update, slot);
-    const uint first = GLOBAL_ITEM % across;
-    float made[HM_GATHERED_VALUES];
-    UNROLLED (i, HM_GATHERED_VALUES)
-        made[i] = hm_gathered_value(s.conversion, row, slot, key,
-                                    min(first + i * across, s.conversion.columns - 1));
-    values +=
-        ((size_t)(s.first + batch) * lanes_of(s.order.batch) * HM_LANE + slot) * s.conversion.pitch;
-    UNROLLED (i, HM_GATHERED_VALUES)
-        if (first + i * across < s.conversion.columns)
-            values[first + i * across] = made[i];
+    values += ((size_t)(s.first + batch) * lanes_of(s.order.batch) * HM_LANE + slot) * s.conversion.pitch;
+#pragma unroll 1
+    for (uint first = (uint)GLOBAL_ITEM % across; first < s.conversion.columns; first += 4 * across) {
+        float made[4];
+        UNROLLED (i, 4)
+            made[i] = hm_gathered_value(s.conversion, row, slot, key,
+                                        min(first + i * across, s.conversion.columns - 1));
+        UNROLLED (i, 4)
+            if (first + i * across < s.conversion.columns)
+                values[first + i * across] = made[i];
+    }
 }
 
-/* An item samples 8 neighbouring cells of one lane. */
+/* A row that a task needs. Those beyond a batch have no cells. */
+typedef struct {
+    ulong offset;
+    uint key, exists;
+} gathered;
+
+/* An item samples 8 neighbouring cells of one lane. The items first find their lanes' rows. */
 OPERATION gather_states(SHAPE(hm_gather_shape, s), global const uchar *cells,
                         global const ulong *ends, global uchar8 *states)
 {
-    const hm_order order = s.order;
+    LOCAL(gathered, rows, GROUP + 2 * HM_LANE);
     const uint columns = s.conversion.columns;
     const uint depth = s.conversion.depth;
-    const uint stride = s.conversion.pitch;
+    const uint octets = s.conversion.pitch / 8;
+    const uint lanes = lanes_of(s.order.batch);
     const uint index = GLOBAL_ITEM;
-    const uint lanes = lanes_of(order.batch);
-    const uint octet = index % (stride / 8);
-    const uint lane = index / (stride / 8) % lanes;
-    const uint batch = index / (stride / 8) / lanes;
-    if (batch >= s.count)
-        return;
-    const ulong update = s.first_update + batch;
-    const uint end =
-        octet * 8 < columns ? min(hm_batch_rows(order, update), (lane + 1) * HM_LANE) : 0;
-
-    int8 gathered = 0;
-    for (uint slot = lane * HM_LANE; slot < end; slot++) {
-        global const uchar *row = gathered_row(s, cells, ends, batch, slot);
-        uint bits = 0;
-        if (depth == 1) {
-            bits = row[octet];
-        } else {
-            const uint key = hm_slot_key(order, update, slot);
+    const uint first_lane = (index - ITEM) / octets;
+    const uint last_lane = (index - ITEM + GROUP - 1) / octets;
+    for (uint i = ITEM; i < (last_lane - first_lane + 1) * HM_LANE; i += GROUP) {
+        const uint batch = (first_lane + i / HM_LANE) / lanes;
+        const uint slot = (first_lane + i / HM_LANE) % lanes * HM_LANE + i % HM_LANE;
+        const ulong update = s.first_update + batch;
+        const bool exists = batch < s.count && slot < hm_batch_rows(s.order, update);
+        rows[i] = (gathered){exists ? gathered_row(s, cells, ends, batch, slot) - cells : 0,
+                             hm_slot_key(s.order, update, slot), exists};
+    }
+    MEET();
+    const uint octet = index % octets;
+    local const gathered *own = rows + (index / octets - first_lane) * HM_LANE;
+    uint2 bytes = 0;
+#define ADD_CHAIN(chain, bits)                                                                     \
+    bytes |= ((uint2)(spread_nibble(bits), spread_nibble((bits) >> 4)) & -own[chain].exists) << (chain)
+    if (octet * 8 < columns && depth == 1) {
+        UNROLLED (chain, HM_LANE)
+            ADD_CHAIN(chain, cells[own[chain].offset + octet]);
+    } else if (octet * 8 < columns) {
+#pragma unroll 2
+        for (uint chain = 0; chain < HM_LANE; chain++) {
+            uint bits = 0;
             UNROLLED (i, 8) {
                 const uint column = octet * 8 + i;
-                const uint level = column < columns ? hm_level_at(row, depth, column) : 0;
-                bits |= hm_sample_level(level, key, column) << i;
+                const uint level = hm_level_at(cells + own[chain].offset, depth == 8 ? 8 : 16, min(column, columns - 1));
+                bits |= (hm_sample_level(level, own[chain].key, column) & (column < columns)) << i;
             }
+            ADD_CHAIN(chain, bits);
         }
-        gathered |= unpack_states(bits) << (int)(slot % HM_LANE);
     }
-    states[s.first * lanes * (stride / 8) + index] = convert_uchar8(gathered);
+    if (index / octets < s.count * lanes)
+        states[s.first * lanes * octets + index] = as_uchar8(bytes);
 }

@@ -18,7 +18,12 @@ typedef struct {
     uint32_t rows; /* that have weights */
 } hm_gather_shape;
 
-enum { HM_GATHERED_VALUES = 4 }; /* by one item */
+/* For a row of values. Each must find the row first, so they are few unless time is short. */
+HM_INLINE uint32_t hm_gathering_items(hm_gather_shape s)
+{
+    return s.count > 1 ? (s.conversion.columns + 31) / 32 : (s.conversion.columns + 3) / 4;
+}
+
 enum { HM_PENALIZED_UNITS = 8 }; /* by one task */
 enum { HM_MOVED_UNITS = 16 };    /* by one item of an exchange or an offer */
 

@@ -15,12 +15,12 @@ HM_INLINE uint most_lanes(hm_step step)
 
 /* Loops load several cells before they unpack any, so that the loads overlap. For that, the side
  * must be a constant. */
-#define AT_ONCE 4
+#define AT_ONCE (REALS ? 2 : 4)
 
 #if REALS
 typedef int8 packed_cell;
 #define cell_values(side, cell) (cell)
-#define cell_total(side, cell) sum_of(convert_long8(cell))
+#define cell_total(side, cell) ((cell).s0 + (cell).s1 + (cell).s2 + (cell).s3 + (cell).s4 + (cell).s5 + (cell).s6 + (cell).s7)
 
 HM_INLINE int8 load_cell(hm_learning l, int side, int phase, size_t lane, uint unit,
                          PHASE_PARAMETERS)
@@ -33,9 +33,8 @@ HM_INLINE int8 load_cell(hm_learning l, int side, int phase, size_t lane, uint u
     UNROLLED (chain, HM_LANE) {
         const size_t row = lane * HM_LANE + chain;
         const float x = (side == HM_HIDDEN ? hidden : visible)[row * l.stride[side] + unit];
-        values[chain] = row < (positive ? l.step.rows[0] : l.step.rows[1])
-                            ? hm_round_scaled(x, hm_inverse_power(l.reals.steps[side]))
-                            : 0;
+        const int live = row < (positive ? l.step.rows[0] : l.step.rows[1]);
+        values[chain] = hm_round_scaled(x, hm_inverse_power(l.reals.steps[side])) & -live;
     }
     return vload8(0, values);
 }

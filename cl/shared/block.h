@@ -49,11 +49,24 @@ typedef struct {
     HM_GLOBAL uint8_t *states, *bytes;
     HM_GLOBAL float *values, *means, *scratch;
     HM_GLOBAL const uint8_t *missing; /* see hm_activation */
+#ifdef TAPE
+    bool holds_sums; /* of its one cell, in place of `inputs` */
+    int64_t sums[HM_LANE];
+#endif
 } hm_block_job;
 
 HM_INLINE size_t hm_cell_at(const hm_block_job *job, size_t lane, size_t unit)
 {
     return lane * job->shape.stride + unit;
+}
+
+HM_INLINE int64_t hm_cell_sum(const hm_block_job *job, size_t lane, size_t unit, size_t chain)
+{
+#ifdef TAPE
+    if (job->holds_sums)
+        return job->sums[chain];
+#endif
+    return job->inputs[hm_cell_at(job, lane, unit) * HM_LANE + chain];
 }
 
 /* Where a chain's unit lies in a matrix of rows. */
@@ -77,9 +90,8 @@ HM_INLINE void hm_cell_inputs(const hm_block_job *job, uint32_t lane, size_t uni
                               float inputs[HM_LANE])
 {
     const hm_input_rule rule = hm_rule_of(job, lane, unit);
-    HM_GLOBAL const int64_t *sums = job->inputs + hm_cell_at(job, lane, unit) * HM_LANE;
     HM_EACH_IN_TURN (chain)
-        inputs[chain] = hm_input(sums[chain], rule.step, rule.bias);
+        inputs[chain] = hm_input(hm_cell_sum(job, lane, unit, chain), rule.step, rule.bias);
 }
 
 HM_INLINE void hm_cell_uniforms(const hm_block_job *job, size_t lane, size_t unit,

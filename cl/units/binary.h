@@ -14,7 +14,7 @@ HM_INLINE uint32_t hm_binary_draw(const hm_block_job *job, uint32_t lane, size_t
     hm_cell_uniforms(job, lane, unit, uniforms);
     uint32_t bits = 0;
     HM_EACH_IN_TURN (chain) {
-        const float sum = (float)hm_whole(job->inputs[first + chain]);
+        const float sum = (float)hm_whole(hm_cell_sum(job, lane, unit, chain));
         const float odds = hm_odds_against(sum, hm_slope(rule.step), hm_intercept(rule.bias));
         means[chain] = hm_reciprocal(1.F + odds);
         bits |= (hm_live(job, lane, chain) & hm_fires(odds, uniforms[chain])) << chain;

@@ -32,6 +32,8 @@ static hm_status median_update_seconds(hm_trainer *trainer, double *median)
     uint64_t count = 1;
     for (;; count *= 2) {
         TRY(time_updates(trainer, count, &seconds));
+        if (seconds >= TIMING_SECONDS / 2) /* once more, in case that was a build */
+            TRY(time_updates(trainer, count, &seconds));
         if (seconds >= TIMING_SECONDS / 2)
             break;
     }

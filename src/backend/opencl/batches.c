@@ -33,12 +33,12 @@ static void launch(hm_cl *cl, const hm_gathering *job, hm_buffer cells, uint32_t
     const void *ends = shape.shuffled ? NULL : job->ends.handle;
     const size_t octets = (size_t)hm_lanes(job->order.batch) * (job->conversion.pitch / 8);
     const size_t items =
-        job->order.batch * hm_ceil_div(job->conversion.columns, HM_GATHERED_VALUES);
+        (size_t)job->order.batch * hm_gathering_items(shape);
     if (job->states.handle)
-        HM_PERFORM(cl, gather_states, HM_CL_EITHER, hm_ceil_div(count * octets, cl->group), shape,
+        HM_PERFORM(cl, gather_states, HM_CL_ANY, hm_ceil_div(count * octets, cl->group), shape,
                    HM_IN(cells.handle), HM_IN(ends), HM_OUT(job->states.handle));
     if (job->values.handle)
-        HM_PERFORM(cl, gather_values, HM_CL_EITHER, hm_ceil_div(count * items, cl->group), shape,
+        HM_PERFORM(cl, gather_values, HM_CL_ANY, hm_ceil_div(count * items, cl->group), shape,
                    HM_IN(cells.handle), HM_IN(ends), HM_OUT(job->values.handle));
 }
 
@@ -59,7 +59,7 @@ static hm_buffer stage_batches(hm_cl *cl, const hm_gathering *source, uint32_t f
     const hm_buffer staged = hm_cl_scratch(cl, HM_CL_STREAMED_ROWS, count * batch_bytes);
     const hm_gather_shape shape = gather_shape(source, first, count);
     if (!source->cells.borrowed)
-        HM_PERFORM(cl, expand_lists, HM_CL_EITHER, (size_t)count * source->order.batch, shape,
+        HM_PERFORM(cl, expand_lists, HM_CL_ANY, (size_t)count * source->order.batch, shape,
                    HM_IN(source->cells.handle), HM_IN(source->ends.handle), HM_OUT(staged.handle));
     if (cl->base.status != HM_OK || !source->cells.borrowed)
         return staged;

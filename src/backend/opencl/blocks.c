@@ -29,7 +29,7 @@ void hm_cl_sum_energy(hm_cl *cl, const hm_rbm *rbm, const hm_activation *half, u
     const hm_energy_job sum = hm_energy_job_of(rbm, half, block);
     const hm_summing_shape shape = {job.shape, sum.shape};
     const bool drawn = !sum.shape.summed_out;
-    HM_PERFORM(cl, energy, HM_CL_EITHER, hm_lanes(half->rows), shape, HM_IN(job.parameters),
+    HM_PERFORM(cl, energy, HM_CL_ANY, hm_lanes(half->rows), shape, HM_IN(job.parameters),
                HM_IN(job.unit_shapes), HM_IN(job.groups), HM_IN(job.inputs),
                HM_IN(drawn ? job.states : NULL), HM_IN(drawn ? job.values : NULL),
                HM_OUT(job.scratch), HM_IN(sum.biases), HM_IN(sum.base), HM_IN(sum.states),
@@ -89,7 +89,7 @@ void hm_cl_clamp(hm_backend *backend, const hm_clamping *job)
     hm_cl *cl = (hm_cl *)backend;
     const hm_lanes_shape shape = {.lanes = job->lanes, .stride = job->stride};
     const hm_units *units = job->units;
-    HM_PERFORM(cl, clamp_known, HM_CL_EITHER,
+    HM_PERFORM(cl, clamp_known, HM_CL_ANY,
                hm_ceil_div((size_t)job->lanes * job->stride, cl->group), shape,
                HM_IN(job->missing.handle), HM_IN(job->known->states.handle),
                HM_IN(job->known->values.handle), HM_OUT(units->states.handle),
@@ -107,7 +107,7 @@ void hm_cl_exchange(hm_backend *backend, const hm_exchange *job)
     hm_cl *cl = (hm_cl *)backend;
     const hm_exchange_shape shape = {job->offers, job->stride};
     const size_t lanes = (size_t)job->offers.pairs * job->offers.ladder.lanes;
-    HM_PERFORM(cl, exchange_states, HM_CL_EITHER, moving_tasks(cl, lanes, job->stride), shape,
+    HM_PERFORM(cl, exchange_states, HM_CL_ANY, moving_tasks(cl, lanes, job->stride), shape,
                HM_IN(job->totals.handle), HM_OUT(job->states.handle), HM_OUT(job->values.handle));
 }
 
@@ -116,7 +116,7 @@ void hm_cl_offer(hm_backend *backend, const hm_offering *job)
     hm_cl *cl = (hm_cl *)backend;
     const hm_lanes_shape shape = {job->lanes, job->stride, job->key, job->offered->first_lane};
     const hm_buffer *sums = job->energies;
-    HM_PERFORM(cl, offer, HM_CL_EITHER, moving_tasks(cl, job->lanes, job->stride), shape,
+    HM_PERFORM(cl, offer, HM_CL_ANY, moving_tasks(cl, job->lanes, job->stride), shape,
                HM_IN(sums[0].handle), HM_IN(sums[1].handle), HM_IN(sums[2].handle),
                HM_IN(sums[3].handle), HM_IN(job->offered->states.handle),
                HM_IN(job->offered->values.handle), HM_OUT(job->units->states.handle),
@@ -132,9 +132,9 @@ void hm_cl_penalize(hm_backend *backend, const hm_rbm *rbm, const hm_penalty *pe
 {
     hm_cl *cl = (hm_cl *)backend;
     const hm_penalty_job job = hm_penalty_job_of(rbm, penalty, gradient);
-    HM_PERFORM(cl, penalize_columns, HM_CL_EITHER,
+    HM_PERFORM(cl, penalize_columns, HM_CL_ANY,
                hm_ceil_div(rbm->units[HM_HIDDEN], HM_PENALIZED_UNITS), job.shape, PENALTY(job));
-    HM_PERFORM(cl, penalize_rows, HM_CL_EITHER,
+    HM_PERFORM(cl, penalize_rows, HM_CL_ANY,
                hm_ceil_div(rbm->units[HM_VISIBLE], HM_PENALIZED_UNITS), job.shape, PENALTY(job),
                HM_OUT(gradient->amaxes.handle));
 }
@@ -142,7 +142,7 @@ void hm_cl_penalize(hm_backend *backend, const hm_rbm *rbm, const hm_penalty *pe
 void hm_cl_reshape(hm_backend *backend, const hm_reshaping_job *job)
 {
     const bool scaling = job->shape.work == HM_SCALING;
-    HM_PERFORM((hm_cl *)backend, reshape, HM_CL_EITHER, job->shape.units, job->shape,
+    HM_PERFORM((hm_cl *)backend, reshape, HM_CL_ANY, job->shape.units, job->shape,
                scaling ? HM_OUT(job->data) : HM_IN(job->data), HM_IN(job->chains),
                HM_OUT(job->sums), HM_OUT(job->unit_shapes));
 }

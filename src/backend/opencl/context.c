@@ -90,10 +90,9 @@ void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from)
             "clEnqueueCopyBuffer");
 }
 
-void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
-                  const hm_cl_argument *arguments, size_t count)
+void hm_cl_enqueue(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
+                   const hm_cl_argument *arguments, size_t count)
 {
-    hm_cl_play(cl);
     if (!hm_cl_works(cl))
         return;
     for (cl_uint i = 0; i < count; i++)
@@ -113,13 +112,20 @@ void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
     }
 }
 
+void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
+                  const hm_cl_argument *arguments, size_t count)
+{
+    hm_cl_play(cl);
+    hm_cl_enqueue(cl, kernel, groups, items, arguments, count);
+}
+
 cl_kernel hm_cl_operation_kernel(hm_cl *cl, hm_operation operation, hm_cl_edition edition)
 {
 #define NAMES(name, file, shape, buffers) {"portable/" #file ".cl", #name},
     static const char *const KERNELS[][2] = {HM_EACH_PORTABLE_OPERATION(NAMES)};
     const char *const *names = KERNELS[operation];
     return hm_cl_kernel(cl, names[0], names[1], "-DGROUP=%u -DREALS=%d", cl->group,
-                        edition == HM_CL_REALS);
+                        edition.reals > 1);
 }
 
 void hm_cl_perform(hm_cl *cl, const hm_cl_work *work)

@@ -30,7 +30,7 @@ void hm_cl_softmax_errors(hm_backend *backend, const hm_softmax_job *job)
 {
     hm_cl *cl = (hm_cl *)backend;
     const hm_softmax_shape shape = {job->rows, job->pitch, job->groups, job->amax};
-    HM_PERFORM(cl, softmax_errors, HM_CL_EITHER,
+    HM_PERFORM(cl, softmax_errors, HM_CL_ANY,
                hm_ceil_div((size_t)job->rows * job->groups, cl->group), shape,
                HM_IN(job->starts.handle), HM_IN(job->targets.handle), HM_OUT(job->errors.handle),
                HM_OUT(job->amaxes.handle));

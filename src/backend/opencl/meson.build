@@ -7,6 +7,7 @@ library_sources += files(
   'devices.c',
   'errors.c',
   'matrices.c',
+  'players.c',
   'portable.c',
   'programs.c',
   'resident.c',

@@ -88,6 +88,9 @@ typedef struct {
         sizeof(cl_mem), &(buffer).handle                                                           \
     }
 
+void hm_cl_enqueue(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
+                   const hm_cl_argument *arguments, size_t count);
+/* The same, after what is on the tape. */
 void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
                   const hm_cl_argument *arguments, size_t count);
 #define HM_LAUNCH(cl, kernel, groups, items, ...)                                                  \
@@ -106,12 +109,17 @@ typedef struct {
 #define HM_OUT(handle) ((hm_cl_operand){handle, 0, HM_CL_WHOLE})
 #define HM_EVENTS(cl) ((hm_cl_operand){(cl)->events.handle, 0, 0})
 
-/* What REALS must be for an operation. */
-typedef enum { HM_CL_EITHER, HM_CL_BITS, HM_CL_REALS } hm_cl_edition;
+/* What a program must be built with for an operation; 0 where it does not matter. */
+typedef struct {
+    uint8_t reals;  /* 1 + REALS */
+    uint8_t widest; /* WIDEST */
+} hm_cl_edition;
+
+#define HM_CL_ANY ((hm_cl_edition){0})
 
 static inline hm_cl_edition hm_cl_edition_of(const hm_rbm *rbm)
 {
-    return hm_is_real(rbm) ? HM_CL_REALS : HM_CL_BITS;
+    return (hm_cl_edition){.reals = 1 + hm_is_real(rbm)};
 }
 
 typedef struct {
@@ -146,6 +154,33 @@ void hm_cl_read(hm_backend *backend, void *to, hm_buffer from, size_t size);
 void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from);
 uint32_t hm_cl_finish(hm_backend *backend);
 void hm_cl_close(hm_backend *backend);
+
+/* ---- players.c ---- */
+
+/* The operations that a tape needs, or that a program has. */
+typedef struct {
+    uint64_t operations;
+    hm_cl_edition edition;
+} hm_cl_repertoire;
+
+enum { HM_CL_PLAYERS = 64 };
+
+typedef struct {
+    struct {
+        hm_cl_repertoire has;
+        cl_kernel kernel;
+    } built[HM_CL_PLAYERS];             /* the latest first */
+    hm_cl_repertoire seen, seen_before; /* in this spell of operations, and in the last */
+    uint32_t operations, breaks;        /* of this one */
+} hm_cl_players;
+
+/* False, with no change, if their editions differ. */
+bool hm_cl_add_repertoire(hm_cl_repertoire *to, hm_cl_repertoire more);
+/* NULL if none has been built. */
+cl_kernel hm_cl_find_player(const hm_cl_players *players, hm_cl_repertoire needed);
+cl_kernel hm_cl_build_player(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire needed);
+/* Tells of each operation, and whether it breaks a tape off for want of a player. */
+void hm_cl_count_operation(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire own, bool breaks);
 
 /* ---- tape.c ---- */
 

@@ -267,9 +267,9 @@ static void quantize(hm_backend *backend, const hm_rbm *rbm)
 hm_status hm_cl_build_ahead(hm_backend *backend)
 {
     hm_cl *cl = (hm_cl *)backend;
-    hm_cl_operation_kernel(cl, HM_DO_gather_states, HM_CL_EITHER);
-    hm_cl_operation_kernel(cl, HM_DO_energy, HM_CL_EITHER);
-    hm_cl_operation_kernel(cl, HM_DO_reshape, HM_CL_EITHER);
+    hm_cl_operation_kernel(cl, HM_DO_gather_states, HM_CL_ANY);
+    hm_cl_operation_kernel(cl, HM_DO_energy, HM_CL_ANY);
+    hm_cl_operation_kernel(cl, HM_DO_reshape, HM_CL_ANY);
     hm_cl_dense_kernel(cl);
     pairs_kernel(cl, 4);
     if (cl->family == HM_KERNEL_TILED && cl->group >= TILE_ITEMS)

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 enum {
-    CAPACITY = 1024,     /* instructions: the device starts on them while more are recorded */
-    SENT = 4 * CAPACITY, /* those that may still be on their way to it */
+    FIRST_LENGTH = 64,   /* instructions: the device starts on them while more are recorded */
+    CAPACITY = 1024,     /* each further tape is twice as long, up to this */
+    SENT = 8 * CAPACITY, /* those that may still be on their way to it */
     MOST_TASKS = 4096,   /* for each multiprocessor: a display's driver may end a long launch */
     ROLL_CALL_PATIENCE = 256, /* polls */
 };
@@ -17,7 +18,10 @@ typedef struct {
 } tracked;
 
 struct hm_cl_tape {
-    hm_cl_edition edition;
+    hm_cl_players players;
+    hm_cl_repertoire needed;
+    cl_kernel player; /* that has it */
+    uint32_t length;  /* at which it is played */
     uint32_t count, buffer_count, sent_count;
     size_t tasks;
     tracked buffers[HM_TAPE_BUFFERS];
@@ -50,10 +54,10 @@ static const hm_instruction *sort_by_phase(hm_cl *cl)
     return sorted;
 }
 
-void hm_cl_play(hm_cl *cl)
+static void play(hm_cl *cl)
 {
     hm_cl_tape *tape = cl->tape;
-    if (!tape || !tape->count || !hm_cl_works(cl))
+    if (!tape->count || !hm_cl_works(cl))
         return;
     const hm_instruction *sorted = sort_by_phase(cl);
     const uint32_t count = tape->count;
@@ -69,11 +73,16 @@ void hm_cl_play(hm_cl *cl)
     for (uint32_t i = 0; i < HM_TAPE_BUFFERS; i++)
         arguments[3 + i] =
             (hm_cl_argument){sizeof(cl_mem), &tape->buffers[i < tape->buffer_count ? i : 0].handle};
-    cl_kernel kernel =
-        hm_cl_kernel(cl, "nvidia/tape.cl", "play_tape", "-DTAPE -DGROUP=%d -DREALS=%d", HM_CREW,
-                     tape->edition == HM_CL_REALS);
-    hm_cl_launch(cl, kernel, cl->device.compute_units, (size_t)HM_CREWS * HM_CREW, arguments,
-                 sizeof arguments / sizeof *arguments);
+    hm_cl_enqueue(cl, tape->player, cl->device.compute_units, (size_t)HM_CREWS * HM_CREW, arguments,
+                  sizeof arguments / sizeof *arguments);
+}
+
+void hm_cl_play(hm_cl *cl)
+{
+    if (!cl->tape)
+        return;
+    play(cl);
+    cl->tape->length = FIRST_LENGTH;
 }
 
 static uint32_t buffer_number(hm_cl_tape *tape, const void *handle)
@@ -141,14 +150,19 @@ void hm_cl_record(hm_cl *cl, const hm_cl_work *work)
     if (!hm_cl_works(cl) || !work->tasks)
         return;
     hm_cl_tape *tape = cl->tape;
-    if (work->edition != HM_CL_EITHER && work->edition != tape->edition) {
-        if (tape->edition != HM_CL_EITHER)
-            hm_cl_play(cl);
-        tape->edition = work->edition;
+    const hm_cl_repertoire own = {UINT64_C(1) << work->operation, work->edition};
+    hm_cl_repertoire needed = tape->count ? tape->needed : own;
+    cl_kernel player =
+        hm_cl_add_repertoire(&needed, own) ? hm_cl_find_player(&tape->players, needed) : NULL;
+    hm_cl_count_operation(cl, &tape->players, own, tape->count && !player);
+    if (!player) {
+        play(cl);
+        needed = own;
+        player = hm_cl_build_player(cl, &tape->players, own);
     }
     hm_instruction instruction = {work->operation, .tasks = (uint32_t)work->tasks};
     while (!name_buffers(tape, work, &instruction) && hm_cl_works(cl))
-        hm_cl_play(cl);
+        play(cl);
     if (!hm_cl_works(cl))
         return;
     memcpy(&instruction.shape, work->shape.value, work->shape.size);
@@ -158,8 +172,14 @@ void hm_cl_record(hm_cl *cl, const hm_cl_work *work)
     tape->phases[instruction.phase].instructions++;
     tape->recorded[tape->count++] = instruction;
     tape->tasks += work->tasks;
-    if (tape->count == CAPACITY || tape->tasks > (size_t)MOST_TASKS * cl->device.compute_units)
-        hm_cl_play(cl);
+    tape->needed = needed;
+    tape->player = player;
+    if (tape->count >= tape->length ||
+        tape->tasks > (size_t)MOST_TASKS * cl->device.compute_units) {
+        play(cl);
+        hm_cl_check(cl, clFlush(cl->queue), "clFlush");
+        tape->length = tape->length < CAPACITY ? 2 * tape->length : CAPACITY;
+    }
 }
 
 void hm_cl_open_tape(hm_cl *cl)
@@ -167,6 +187,8 @@ void hm_cl_open_tape(hm_cl *cl)
     cl->instructions =
         hm_cl_allocate(&cl->base, (1 + CAPACITY) * sizeof(hm_instruction), "the tape");
     cl->tape = hm_allocate(1, sizeof *cl->tape, "the tape");
-    if (!cl->tape)
+    if (cl->tape)
+        cl->tape->length = FIRST_LENGTH;
+    else
         cl->base.status = HM_ERROR_MEMORY;
 }

@@ -9,8 +9,6 @@ enum {
     WARP_TERMS = 1 << 14,  /* likewise of two real factors */
 };
 
-static const size_t LARGEST_FACTOR = (size_t)1 << 34; /* bytes */
-
 /* Weights times rows, from which on `wgmma` pays for a launch. */
 static const double LARGE_PRODUCT = 3e9;
 
@@ -84,7 +82,9 @@ static bool plan_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation *h
                               .input_scale = has_bits(rbm, half) ? 0 : half->from->value_scale};
     if (inputs_only)
         shape->block.block = (hm_block){HM_BINARY, 0, units, 0, units};
-    return (inputs_only || side->block_count == 1) && shape->input_scale != HM_LEVEL_ONE &&
+    const bool drawable = side->block_count == 1 && side->widest <= HM_WIDEST_GROUP &&
+                          !(side->widest && half->probabilities);
+    return (inputs_only || drawable) && shape->input_scale != HM_LEVEL_ONE &&
            tile_activation(cl, inputs_only || !side->widest ? 1 : side->widest, shape);
 }
 
@@ -92,9 +92,18 @@ static void record_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation 
                               const hm_block_job *job, const hm_activation_shape *shape,
                               hm_buffer totals)
 {
-    const bool reals = hm_is_real(rbm) || shape->input_scale > 0;
-    HM_RECORD(cl, activate, reals ? HM_CL_REALS : HM_CL_BITS, hm_cl_activation_tasks(shape), *shape,
-              HM_IN(rbm->grid.handle),
+    const uint32_t kind = shape->block.block.kind;
+    const uint32_t way = kind == HM_CATEGORICAL      ? HM_GROUPS
+                         : kind == HM_MIXED          ? HM_BOTH
+                         : hm_is_shaped(kind)        ? HM_SHAPED
+                         : job->values || job->means ? HM_PLAIN
+                                                     : HM_BITS;
+    /* Fewer programs serve all widths, and those of proteins and RNA lose little. */
+    const bool grouped = way == HM_GROUPS || way == HM_BOTH;
+    const hm_cl_edition edition = {
+        .widest = grouped ? hm_round_up(rbm->sides[half->target].widest, 3) : 0};
+    HM_RECORD(cl, activate + way * HM_PATCHES + shape->patch, edition,
+              hm_cl_activation_tasks(shape), *shape, HM_IN(rbm->grid.handle),
               HM_IN(shape->input_scale > 0 ? half->from->values.handle : half->from->states.handle),
               HM_IN(job->parameters), HM_IN(job->unit_shapes), HM_IN(job->base), HM_IN(job->groups),
               HM_OUT(job->inputs), HM_OUT(job->generators), HM_OUT(job->states), HM_OUT(job->bytes),
@@ -116,8 +125,7 @@ static bool record_half_sweep(hm_cl *cl, const hm_rbm *rbm, const hm_activation 
     if (inputs_only || cumulants)
         job = (hm_block_job){
             .parameters = job.parameters, .groups = job.groups, .inputs = job.inputs};
-    if (cumulants ||
-        (!inputs_only && !energy.totals.handle && (kind == HM_CATEGORICAL || hm_is_shaped(kind))))
+    if (cumulants || (!inputs_only && !energy.totals.handle && !hm_fusable(rbm, half->target)))
         job.inputs = NULL;
     if (cumulants) {
         shape.block.ladder.lanes = 0;
@@ -161,7 +169,6 @@ static void multiply(hm_backend *backend, const hm_multiplication *job)
     const hm_dense_shape *d = &job->shape;
     hm_multiply_shape shape = {.dense = *d};
     if (d->left.pitch % 4 || d->right.pitch % 4 || (d->left.transposed && d->right.transposed) ||
-        job->left.size > LARGEST_FACTOR || job->right.size > LARGEST_FACTOR ||
         !hm_cl_tile_product(cl, &shape)) {
         hm_cl_multiply(backend, job);
         return;
@@ -170,8 +177,12 @@ static void multiply(hm_backend *backend, const hm_multiplication *job)
                                   amax_part(d->left.scale == 0, d->left.amax) |
                                       amax_part(d->right.scale == 0, d->right.amax),
                                   amax_part(d->amax != HM_NO_AMAX, d->amax)};
-    HM_RECORD(cl, multiply, HM_CL_EITHER, hm_cl_product_tasks(&shape), shape,
-              HM_IN(job->left.handle), HM_IN(job->right.handle), amaxes,
+    const uint32_t finish = d->finish == HM_INPUTS ? HM_SUMS : d->finish;
+    const uint32_t layout = d->left.transposed    ? HM_LEFT_TRANSPOSED
+                            : d->right.transposed ? HM_RIGHT_TRANSPOSED
+                                                  : HM_NONE_TRANSPOSED;
+    HM_RECORD(cl, multiply + finish * HM_LAYOUTS + layout, HM_CL_ANY, hm_cl_product_tasks(&shape),
+              shape, HM_IN(job->left.handle), HM_IN(job->right.handle), amaxes,
               HM_OUT(job->outputs.handle), HM_IN(job->biases.handle), HM_IN(job->values.handle),
               HM_OUT(job->velocities.handle), HM_OUT(job->squares.handle));
 }
@@ -182,7 +193,7 @@ static void copy(hm_backend *backend, hm_buffer to, hm_buffer from)
     if (from.size != words * sizeof(uint32_t) || from.size > 1 << 23)
         hm_cl_copy(backend, to, from);
     else
-        HM_RECORD((hm_cl *)backend, copy_words, HM_CL_EITHER,
+        HM_RECORD((hm_cl *)backend, copy_words, HM_CL_ANY,
                   hm_ceil_div(words, (size_t)HM_COPIED_WORDS * HM_CREW), words, HM_IN(from.handle),
                   HM_OUT(to.handle));
 }
@@ -202,9 +213,14 @@ static void move_weights(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *lea
                                    moving ? HM_CL_WHOLE : 0};
     const size_t tasks = hm_ceil_div(rbm->units[HM_VISIBLE], HM_WEIGHTS_DOWN) *
                          (rbm->stride[HM_HIDDEN] / HM_WEIGHTS_ACROSS);
+    const uint32_t way = !l->work            ? HM_PACKING
+                         : !moving           ? HM_COUNTING
+                         : l->step.adam      ? HM_ADAM_STEP
+                         : l->step.centering ? HM_CENTRED_STEP
+                                             : HM_PLAIN_STEP;
     HM_RECORD(
-        cl, move_weights, l->work || hm_is_real(rbm) ? hm_cl_edition_of(rbm) : HM_CL_EITHER, tasks,
-        shape, HM_IN(learning->states[0].handle), HM_IN(learning->states[1].handle),
+        cl, move_weights + way, l->work ? hm_cl_edition_of(rbm) : HM_CL_ANY, tasks, shape,
+        HM_IN(learning->states[0].handle), HM_IN(learning->states[1].handle),
         HM_IN(learning->bytes[0].handle), HM_IN(learning->bytes[1].handle), HM_OUT(pairs.handle),
         HM_IN(moving && l->step.centering ? learning->corrections.handle : NULL), weights,
         HM_OUT(moving ? rbm->velocities.handle : NULL), HM_OUT(moving ? rbm->squares.handle : NULL),
@@ -259,8 +275,7 @@ static bool learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[
                   const hm_statistics *statistics)
 {
     hm_cl *cl = (hm_cl *)backend;
-    if (hm_is_real(rbm) && (step.rows[0] > WARP_TERMS || step.rows[1] > WARP_TERMS ||
-                            phases[HM_NEGATIVE].visible->values.size > LARGEST_FACTOR))
+    if (hm_is_real(rbm) && (step.rows[0] > WARP_TERMS || step.rows[1] > WARP_TERMS))
         return false;
     const hm_cl_learning learning =
         hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_STATISTICS | HM_UPDATE);

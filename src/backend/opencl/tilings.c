@@ -81,7 +81,7 @@ bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape
             s.warps = (hm_warps){choice % 4, choice / 4};
             const uint32_t used = s.warps.across + s.warps.down;
             s.items = (PATCHES[s.patch].units << s.warps.across) / widest;
-            if (used > WARP_BITS || !s.items ||
+            if (used > WARP_BITS || (s.patch == HM_16_BY_64 && !s.warps.down) || !s.items ||
                 s.input_stride > (uint32_t)WARP_INPUTS << (WARP_BITS - used))
                 continue;
             s.tasks_down =

@@ -1,0 +1,74 @@
+/* Chooses the programs that play tapes. One serves all shapes, but takes about half a second to
+ * build for each of its operations. So each operation starts with a program of its own, which all
+ * jobs share, and only a job that keeps repeating some gets one for them together. */
+#include "backend/opencl/opencl.h"
+
+#include <inttypes.h>
+
+enum { SPELL = 1000, MANY_BREAKS = SPELL / 10 }; /* operations */
+
+static bool agree(uint8_t a, uint8_t b)
+{
+    return !a || !b || a == b;
+}
+
+static bool same_edition(hm_cl_repertoire a, hm_cl_repertoire b)
+{
+    return agree(a.edition.reals, b.edition.reals) && agree(a.edition.widest, b.edition.widest);
+}
+
+static bool covers(hm_cl_repertoire has, hm_cl_repertoire needed)
+{
+    return !(needed.operations & ~has.operations) && same_edition(has, needed);
+}
+
+bool hm_cl_add_repertoire(hm_cl_repertoire *to, hm_cl_repertoire more)
+{
+    if (!same_edition(*to, more))
+        return false;
+    to->operations |= more.operations;
+    to->edition.reals |= more.edition.reals;
+    to->edition.widest |= more.edition.widest;
+    return true;
+}
+
+cl_kernel hm_cl_find_player(const hm_cl_players *players, hm_cl_repertoire needed)
+{
+    for (size_t i = 0; i < HM_CL_PLAYERS && players->built[i].kernel; i++)
+        if (covers(players->built[i].has, needed))
+            return players->built[i].kernel;
+    return NULL;
+}
+
+cl_kernel hm_cl_build_player(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire needed)
+{
+    cl_kernel kernel = hm_cl_find_player(players, needed);
+    if (kernel)
+        return kernel;
+    needed.operations |= UINT64_C(1) << HM_DO_copy_words;
+    kernel =
+        hm_cl_kernel(cl, "nvidia/tape.cl", "play_tape",
+                     "-DTAPE -DGROUP=%d -DSM=%u -DOPERATIONS=%#" PRIx64 " -DREALS=%d -DWIDEST=%d",
+                     HM_CREW, cl->device.nvidia, needed.operations, needed.edition.reals > 1,
+                     needed.edition.widest ? needed.edition.widest : 2);
+    memmove(players->built + 1, players->built, sizeof players->built - sizeof *players->built);
+    players->built->has = needed;
+    players->built->kernel = kernel;
+    return kernel;
+}
+
+/* Two spells with many breaks, of which the second brings nothing new, make a job a repeating one.
+ */
+void hm_cl_count_operation(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire own, bool breaks)
+{
+    const bool same = hm_cl_add_repertoire(&players->seen, own);
+    players->breaks += breaks;
+    if (same && ++players->operations < SPELL)
+        return;
+    const bool costly = same && players->breaks >= MANY_BREAKS;
+    if (costly && covers(players->seen_before, players->seen))
+        hm_cl_build_player(cl, players, players->seen);
+    players->seen_before = costly ? players->seen : (hm_cl_repertoire){0};
+    players->seen = own;
+    players->operations = players->breaks = 0;
+}
