@@ -47,6 +47,13 @@ HM_INLINE uint exchange(uint value, uint mask)
     return other;
 }
 
+HM_INLINE uint value_of(uint thread, uint value)
+{
+    uint other;
+    __asm__ volatile("shfl.sync.idx.b32 %0,%1,%2,31,0xffffffff;" : "=r"(other) : "r"(value), "r"(thread));
+    return other;
+}
+
 HM_INLINE long exchange_long(long value, uint mask)
 {
     const uint2 halves = as_uint2(value);

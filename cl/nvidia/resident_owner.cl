@@ -13,6 +13,7 @@
 /* Four warps, one on each scheduler, sample a block together. */
 #define CREW 4
 #define CREWS (WARPS / CREW)
+#define MEMBER (WARP % CREW)
 
 /* An owner's generators, by phase: visible units have none for the positive one. */
 #define CELLS(side, phase)                                                                         \
@@ -36,6 +37,7 @@ typedef struct {
     hm_generator generators[LARGER(ALL_CELLS(HM_VISIBLE), ALL_CELLS(HM_HIDDEN))][32]
         __attribute__((aligned(16)));
     int4 shares[WARPS][MOST_TILES][2][32]; /* of the sums of a crew's cells */
+    uint widths[MOST_TILES]; /* of the group that a tile belongs to */
     hm_step steps[2];
     hm_unit units[8 * MOST_TILES];
     int counts[2][8 * MOST_TILES];
@@ -48,6 +50,7 @@ typedef struct {
     global uchar *area;
     global uint *events;
     hm_residency run;
+    global const uint *groups;
     uint sent, received; /* the tags of the latest states each way */
 } owner;
 

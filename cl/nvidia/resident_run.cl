@@ -12,14 +12,16 @@ HM_INLINE void move_matrix(const int side, const owner *o, const bool in, global
 {
     for (uint n = WARP; n < 2 * TILES(side) * SLICES(side); n += WARPS) {
         const uint patch = n / 2;
-        const uint unit = o->first_unit + patch / SLICES(side) * 8 + 2 * Q + n % 2;
+        const int unit = stored_unit(side, o->groups, o->first_unit + patch / SLICES(side) * 8 + 2 * Q + n % 2);
         float4 four = in ? 0.F : own[patch][n % 2][THREAD];
         UNROLLED (i, 4) {
-            const size_t at = weight_at(side, unit, patch % SLICES(side) * 32 + 4 * G + i);
-            if (in && unit < UNITS(side))
-                four[i] = matrix[at];
-            else if (unit < UNITS(side))
-                matrix[at] = four[i];
+            const int input = stored_unit(!side, o->groups, patch % SLICES(side) * 32 + 4 * G + i);
+            if (unit < 0 || input < 0)
+                continue;
+            if (in)
+                four[i] = matrix[weight_at(side, unit, input)];
+            else
+                matrix[weight_at(side, unit, input)] = four[i];
         }
         if (in)
             own[patch][n % 2][THREAD] = four;
@@ -47,14 +49,19 @@ HM_INLINE void load_units(const int side, const owner *o, global const float *ow
     if (item < 8 * TILES(side)) {
         const hm_unit none = {0.F, 0.F, 0.F};
         const wide_sum zero = {0, 0};
-        const uint unit = o->first_unit + item;
-        memory->units[item] = unit < UNITS(side) ? hm_load_unit(own + unit, STRIDE(side)) : none;
+        const int unit = stored_unit(side, o->groups, o->first_unit + item);
+        memory->units[item] = unit < 0 ? none : hm_load_unit(own + unit, STORED_STRIDE(side));
+        if (GROUPED(side) && item % 8 == 0) {
+            global const uint *start = o->groups + (o->first_unit + item) / GROUP_ROOM;
+            memory->widths[item / 8] = o->first_unit + item < V_UNITS ? start[1] - start[0] : 0;
+        }
         memory->cross[0][item] = memory->cross[1][item] = memory->weighted[item] = zero;
         memory->dots[0] = memory->dots[1] = memory->norm = zero;
     }
-    for (uint i = item; i < 8 * SLICES(side); i += 32 * WARPS)
-        memory->other_means[i / 8][i % 8] =
-            ((global const float4 *)(other + HM_MEAN * STRIDE(!side)))[i];
+    for (uint i = item; i < 32 * SLICES(side); i += 32 * WARPS) {
+        const int input = stored_unit(!side, o->groups, i);
+        ((local float *)memory->other_means)[i] = input < 0 ? 0.F : other[HM_MEAN * STORED_STRIDE(!side) + input];
+    }
 }
 
 #define BATCH_BYTES (DATA_LANES * STRIDE(HM_VISIBLE))
@@ -104,8 +111,8 @@ HM_INLINE void move_out(const int side, const owner *o, RUN_PARAMETERS)
     /* By now every owner has long read what this overwrites. */
     if (side == HM_HIDDEN)
         move_weights(side, o, false, weights, velocities, squares);
-    const uint unit = o->first_unit + get_local_id(0);
-    if (get_local_id(0) < 8 * TILES(side) && unit < UNITS(side))
-        hm_store_unit((side == HM_HIDDEN ? hidden : visible) + unit, STRIDE(side),
+    const int unit = stored_unit(side, o->groups, o->first_unit + get_local_id(0));
+    if (get_local_id(0) < 8 * TILES(side) && unit >= 0)
+        hm_store_unit((side == HM_HIDDEN ? hidden : visible) + unit, STORED_STRIDE(side),
                       o->memory->units[get_local_id(0)]);
 }

@@ -5,7 +5,7 @@
  * byte has the four chains that a thread of multiply_block needs, and a tag that flips with every
  * message. So a reader polls the states themselves, and no fence or counter delays them. One copy
  * is enough: no owner writes a block again before all its readers have answered. */
-#include "cl/nvidia/resident_owner.cl"
+#include "cl/nvidia/resident_groups.cl"
 
 #define TAGS 0x80808080U
 #define MAILBOX_TILES(side) (CEIL_DIV(OWNERS(side) * TILES(side), 4) * 4)
@@ -17,7 +17,6 @@
 /* Slices for each warp of a crew. */
 #define SHARE(side) CEIL_DIV(SLICES(side), CREW)
 #define MOST_SHARE CEIL_DIV(MOST_SLICES, CREW)
-#define MEMBER (WARP % CREW)
 
 HM_INLINE bool has_slice(const int side, const int i)
 {
@@ -118,21 +117,13 @@ HM_INLINE void sum_share(const int side, const int phase, owner *o, const sampli
                        chain_sum(sums[t], 4 * part + 2), chain_sum(sums[t], 4 * part + 3));
 }
 
-HM_INLINE void sample_tile(const int side, const int phase, const owner *o, const sampling *job,
-                           uint block, uint tile, const float uniforms[HM_LANE])
+/* `bytes` are those of hidden units, if the job wants them. */
+HM_INLINE void hand_on(const int side, const int phase, const owner *o, const sampling *job,
+                       uint block, uint tile, uint states, uint live, const float odds[HM_LANE],
+                       const float uniforms[HM_LANE])
 {
     const uint lane = 4 * block + Q;
     const uint unit = o->first_unit + 8 * tile + G;
-    const uint live = unit < UNITS(side) ? live_chains(job->rows, lane) : 0;
-    const float intercept = hm_intercept(o->memory->units[8 * tile + G].bias);
-    int4 sums[2] = {0, 0};
-    UNROLLED (n, 2 * CREW)
-        sums[n / CREW] += o->memory->shares[WARP - MEMBER + n % CREW][tile][n / CREW][THREAD];
-    float odds[HM_LANE];
-    UNROLLED (chain, HM_LANE)
-        odds[chain] =
-            hm_odds_against((float)sums[chain / 4][chain % 4], hm_slope(o->run.step), intercept);
-    const uint states = sample_states(odds, uniforms, live);
     if (job->send)
         send_cell(side, o, block, tile, states);
 
@@ -147,6 +138,47 @@ HM_INLINE void sample_tile(const int side, const int phase, const owner *o, cons
         job->states[lane * STRIDE(side) + unit] = states;
 }
 
+HM_INLINE void sample_tile(const int side, const int phase, const owner *o, const sampling *job,
+                           uint block, uint tile, const float uniforms[HM_LANE])
+{
+    const uint unit = o->first_unit + 8 * tile + G;
+    const uint live = unit < UNITS(side) ? live_chains(job->rows, 4 * block + Q) : 0;
+    const float intercept = hm_intercept(o->memory->units[8 * tile + G].bias);
+    int4 sums[2] = {0, 0};
+    UNROLLED (n, 2 * CREW)
+        sums[n / CREW] += o->memory->shares[WARP - MEMBER + n % CREW][tile][n / CREW][THREAD];
+    if (GROUPED(side)) {
+        leave_inputs(o, tile, sums);
+        return;
+    }
+    float odds[HM_LANE];
+    UNROLLED (chain, HM_LANE)
+        odds[chain] =
+            hm_odds_against((float)sums[chain / 4][chain % 4], hm_slope(o->run.step), intercept);
+    hand_on(side, phase, o, job, block, tile, sample_states(odds, uniforms, live), live, odds, uniforms);
+}
+
+HM_INLINE void sample_group(const int side, const int phase, const owner *o, const sampling *job,
+                            uint block, uint tile, const float uniforms[HM_LANE])
+{
+    const uint live = o->memory->widths[tile] ? live_chains(job->rows, 4 * block + Q) : 0;
+    uint votes[CHOICE_BITS];
+    draw_group(o, tile, uniforms[0], votes);
+    UNROLLED (i, GROUP_TILES) {
+        const uint unit = 8 * i + G;
+        const uint states = unit < WIDEST ? takers_of(unit, votes) >> 8 * Q & live : 0;
+        hand_on(side, phase, o, job, block, tile + i, states, live, uniforms, uniforms);
+    }
+}
+
+/* The lane of the block whose generator a thread has. A group's 8 chains each have a copy. */
+#define DRAWN_LANE(side) (GROUPED(side) ? THREAD / HM_LANE : Q)
+
+HM_INLINE bool draws(const int side, uint tile)
+{
+    return tile < TILES(side) && (!GROUPED(side) || 8 * tile % GROUP_ROOM == 0);
+}
+
 HM_INLINE void sample_units(const int side, const int phase, owner *o, const sampling *job)
 {
     const uint tile = (WARP - WARP / CREW) % CREW; /* so that the crews use different schedulers */
@@ -156,10 +188,13 @@ HM_INLINE void sample_units(const int side, const int phase, owner *o, const sam
     for (uint block = WARP / CREW; block < BLOCKS(phase); block += CREWS) {
         /* The draws do not depend on the inputs, so they are made before the wait. */
         float uniforms[HM_LANE];
-        if (tile < TILES(side)) {
+        if (draws(side, tile)) {
             hm_generator generator = *generator_of(side, phase, o, block, tile);
-            draw_uniforms(&generator, uniforms);
-            if (live_chains(job->rows, 4 * block + Q))
+            if (GROUPED(side))
+                uniforms[0] = draw_own_uniform(&generator);
+            else
+                draw_uniforms(&generator, uniforms);
+            if (live_chains(job->rows, 4 * block + DRAWN_LANE(side)))
                 *generator_of(side, phase, o, block, tile) = generator;
         }
         sync_warps(1 + WARP / CREW, CREW); /* the last shares are read */
@@ -167,6 +202,10 @@ HM_INLINE void sample_units(const int side, const int phase, owner *o, const sam
         sync_warps(1 + WARP / CREW, CREW);
         if (tile < TILES(side))
             sample_tile(side, phase, o, job, block, tile, uniforms);
+        if (GROUPED(side))
+            sync_warps(1 + WARP / CREW, CREW);
+        if (GROUPED(side) && draws(side, tile))
+            sample_group(side, phase, o, job, block, tile, uniforms);
         sync_warp();
     }
 }
@@ -176,16 +215,16 @@ HM_INLINE void move_generators(const int side, const int phase, const owner *o, 
                                global uint *generators)
 {
     for (uint n = WARP; n < CELLS(side, phase); n += WARPS) {
-        const uint lane = n / TILES(side) * 4 + Q;
-        const uint unit = o->first_unit + n % TILES(side) * 8 + G;
-        if (lane >= LANES(phase) || unit >= UNITS(side))
+        const uint lane = n / TILES(side) * 4 + DRAWN_LANE(side);
+        const int unit = stored_unit(side, o->groups, o->first_unit + n % TILES(side) * 8 + (GROUPED(side) ? 0 : G));
+        if (lane >= LANES(phase) || unit < 0 || !draws(side, n % TILES(side)))
             continue;
-        global uint *words = generators + 4 * STRIDE(side) * lane + unit;
+        global uint *words = generators + 4 * STORED_STRIDE(side) * lane + unit;
         local hm_generator *kept = generator_of(side, phase, o, n / TILES(side), n % TILES(side));
         if (in)
-            *kept = hm_load_generator(words, STRIDE(side));
+            *kept = hm_load_generator(words, STORED_STRIDE(side));
         else
-            hm_store_generator(words, STRIDE(side), *kept);
+            hm_store_generator(words, STORED_STRIDE(side), *kept);
     }
 }
 

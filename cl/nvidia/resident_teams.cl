@@ -344,12 +344,12 @@ HM_INLINE void meet_all(owner *o, uint update, const int counter, RUN_PARAMETERS
 }
 
 kernel GROUP_OF(32 * WARPS) void train_in_teams(hm_residency run, RUN_PARAMETERS,
-                                                global uchar *area, global uint *events)
+                                                global uchar *area, global uint *events, global const uint *groups)
 {
     local owner_memory memory;
     local member_memory team_memory;
     const uint group = get_group_id(0);
-    owner o = {&memory, first_unit_of(group), area, events, run};
+    owner o = {&memory, first_unit_of(group), area, events, run, groups};
     member m = {&team_memory, group / TEAM, group % TEAM};
     AS_OWNER(group, move_in, &o, RUN_ARGUMENTS);
 #pragma unroll 1

@@ -80,7 +80,7 @@ PLAYER(copy_words)
 HM_INLINE void play(local const hm_instruction *in, uint task, local void *memory, turn now)
 {
     // clang-format off
-    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01) EIGHT(MOVE, 00)
+    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(ACTIVATION, 02) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01) EIGHT(MOVE, 00)
     HM_EACH_PORTABLE_OPERATION(PORTABLE)
     play_copy_words(in, task, memory, now);
     // clang-format on
@@ -135,7 +135,7 @@ HM_INLINE void load_window(local hm_instruction *window, global const ulong *tap
 kernel GROUP_OF(ITEMS) void play_tape(global hm_instruction *tape, uint count,
                                       uint patience ALL_BUFFERS(PARAMETER))
 {
-    local long8 memory[HM_CREWS][CREW_BYTES / sizeof(long8)];
+    local long8 memory[HM_CREWS][CREW_BYTES / sizeof(long8)] __attribute__((aligned(128)));
     local hm_instruction window[WINDOW];
     local ulong addresses[HM_TAPE_BUFFERS];
     local uint2 place;

@@ -1,7 +1,8 @@
 /* Half a sweep on the tape, for units of any kind. Once a task's inputs are summed, an item draws a
  * cell of a plain kind, or one chain of a group or of a unit with a shape. All that needs no memory
  * is done before the task's turn. */
-#include "cl/nvidia/tape_sums.cl"
+#include "cl/nvidia/hopper_sums.cl"
+#include "cl/nvidia/softmax.cl"
 
 /* What an item draws next: the task's item or unit `own`, in its row or lane `down`. */
 typedef struct {
@@ -64,20 +65,12 @@ HM_INLINE void fetch_drawing(local const activation *a, const activation_task *t
         bring_near(a->parameters + unit, d->words);
 }
 
-/* The 8 items of a cell that is drawn by chain all follow its generator, and the first stores it.
- */
 HM_INLINE void draw_numbers(local const activation *a, const int way, drawing *d)
 {
     if (way == HM_BITS)
         draw_uniforms(&d->generator, d->uniforms);
-    UNROLLED_BELOW (n, way == HM_SHAPED ? 2 : way == HM_GROUPS, 2) {
-        uint own = 0;
-        UNROLLED (chain, HM_LANE) {
-            const uint draw = hm_draw(&d->generator);
-            own = chain == ITEM % HM_LANE ? draw : own;
-        }
-        d->uniforms[n] = hm_uniform(own);
-    }
+    UNROLLED_BELOW (n, way == HM_SHAPED ? 2 : way == HM_GROUPS, 2)
+        d->uniforms[n] = draw_own_uniform(&d->generator);
     if (by_chain(way))
         sync_warp();
     if (d->words && (way == HM_BITS || (by_chain(way) && ITEM % HM_LANE == 0)))
@@ -149,8 +142,12 @@ HM_INLINE uint draw_shaped(local const activation *a, const activation_task *t, 
     return events;
 }
 
-/* As hm_categorical_draw and its cumulant, with the group in registers. Those beyond its units add
- * 2^-100 to a sum of 1 or more, which changes nothing. */
+/* Tempered biases differ by lane. */
+HM_INLINE uint bias_pitch(local const activation *a, const activation_task *t)
+{
+    return a->shape.block.ladder.lanes ? 1U << t->unit_bits : 0;
+}
+
 HM_INLINE void draw_group(local const activation *a, const activation_task *t, const drawing *d)
 {
     const hm_block_job job = {a->shape.block, .states = a->states, .values = a->values};
@@ -159,70 +156,63 @@ HM_INLINE void draw_group(local const activation *a, const activation_task *t, c
     const float step =
         job.shape.step * (job.shape.ladder.lanes ? hm_beta(job.shape.ladder, lane) : 1.F);
     local const float *sums = (local const float *)sums_at(t, d->start, d->down);
-    local const float *biases = t->memory->biases + (d->down / HM_LANE << t->unit_bits) + d->start;
+    local const float *biases = t->memory->biases + d->down / HM_LANE * bias_pitch(a, t) + d->start;
     float x[WIDEST];
-    float tops[2] = {-INFINITY, -INFINITY};
     UNROLLED (i, WIDEST) {
         const float input = fma(sums[i * PITCH(t->patch)], step, biases[i]);
         x[i] = i < d->count ? input : -INFINITY;
-        tops[i % 2] = fmax(tops[i % 2], x[i]);
     }
-    const float top = fmax(tops[0], tops[1]);
-    float sum = 0.F;
-    UNROLLED (i, WIDEST)
-        sum += x[i] = hm_exp(x[i] - top);
+    float top;
+    const float sum = sum_powers(x, &top);
     if (a->totals) {
         if (d->exists)
             add_to_long(a->totals + lane * HM_LANE + chain, hm_fixed(top + hm_log(sum)));
         return;
     }
-    const float scale = hm_reciprocal(sum);
-    float running = 0.F;
-    uint chosen = 0;
-    UNROLLED (i, WIDEST - 1) {
-        running += x[i] * scale;
-        chosen = running <= d->uniforms[0] ? i + 1 : chosen;
-    }
-    chosen = min(chosen, d->count - 1);
-
-    /* The cell's items write every eighth unit each. Its chains are those whose bits all agree. */
-    uint votes[6];
-    UNROLLED_BELOW (bit, 32 - clz(WIDEST - 1U), 6)
-        votes[bit] = vote(chosen >> bit & 1);
+    uint votes[CHOICE_BITS];
+    vote_for_unit(x, sum, d->uniforms[0], d->count, votes);
+    const uint end = d->exists ? d->count : 0;
+    uint states[(WIDEST + HM_LANE - 1) / HM_LANE];
+    /* The cell's items write every eighth unit each. */
     UNROLLED (n, (WIDEST + HM_LANE - 1) / HM_LANE) {
         const uint unit = n * HM_LANE + chain;
-        uint chains = live_chains(job.shape.rows, lane) << (THREAD - chain);
-        UNROLLED_BELOW (bit, 32 - clz(WIDEST - 1U), 6)
-            chains &= unit >> bit & 1 ? votes[bit] : ~votes[bit];
-        if (d->exists && unit < d->count)
-            hm_store_bits(&job, lane, t->first_unit + d->start + unit, chains >> (THREAD - chain));
+        states[n] = takers_of(unit, votes) >> (THREAD - chain) & live_chains(job.shape.rows, lane);
+        if (unit < end)
+            job.states[hm_cell_at(&job, lane, t->first_unit + d->start) + unit] = states[n];
     }
+    if (job.values)
+        UNROLLED (n, (WIDEST + HM_LANE - 1) / HM_LANE)
+            if (n * HM_LANE + chain < end)
+                hm_store_bits(&job, lane, t->first_unit + d->start + n * HM_LANE + chain,
+                              states[n]);
 }
 
-/* Gives each cell of the groups its bias, and its sums as floats in the place of the first share.
- */
+/* Gives the groups their biases, and their sums as floats in the place of the first share. */
 HM_INLINE void prepare_groups(local const activation *a, const activation_task *t, float bias)
 {
     const uint own = ITEM & ((1U << t->unit_bits) - 1);
-    if (!t->as_floats)
-        MEET();
+    const uint unit = t->first_unit + own;
+    if (!bias_pitch(a, t))
+        t->memory->biases[own] = bias;
+    if (t->as_floats && !bias_pitch(a, t))
+        return;
+    MEET();
 #pragma unroll 1
     for (uint cell = ITEM; cell < t->lanes << t->unit_bits && own < t->units; cell += GROUP) {
-        const uint lane = cell >> t->unit_bits;
-        t->memory->biases[cell] = rule_of(a, t->first_lane + lane, t->first_unit + own, bias).bias;
+        const uint lane = t->first_lane + (cell >> t->unit_bits);
+        if (bias_pitch(a, t))
+            t->memory->biases[cell] = rule_of(a, lane, unit, bias).bias;
         if (t->as_floats)
             continue;
-        local int *sums = sums_at(t, own, lane * HM_LANE);
+        local int *sums = sums_at(t, own, (cell >> t->unit_bits) * HM_LANE);
         long exact[HM_LANE];
         float rounded[HM_LANE];
         join_shares(t, sums, HM_LANE, exact, rounded);
         UNROLLED (part, 2)
             ((local float4 *)sums)[part] = pack4(rounded + 4 * part);
         if (a->inputs)
-            store_sums(a->inputs + ((size_t)(t->first_lane + lane) * a->shape.block.stride +
-                                    t->first_unit + own) *
-                                       HM_LANE,
-                       exact, live_chains(a->shape.block.rows, t->first_lane + lane));
+            store_sums(a->inputs + ((size_t)lane * a->shape.block.stride + unit) * HM_LANE, exact,
+                       live_chains(a->shape.block.rows, lane));
     }
 }
 
@@ -232,7 +222,8 @@ HM_INLINE void find_task(local const activation *a, uint number, const int patch
                          local activation_memory *memory, activation_task *t)
 {
     const hm_block block = a->shape.block.block;
-    const hm_warps warps = a->shape.warps;
+    const hm_warps warps = {patch == HM_64_BY_128 ? 0 : a->shape.warps.across,
+                            patch == HM_64_BY_128 ? 0 : a->shape.warps.down};
     t->patch = patch;
     t->memory = memory;
     t->first_item = number / a->shape.tasks_down * a->shape.items;
@@ -242,8 +233,8 @@ HM_INLINE void find_task(local const activation *a, uint number, const int patch
     t->row_bits = ROW_BITS(patch) + warps.down;
     t->first_lane = number % a->shape.tasks_down << t->row_bits >> 3;
     t->lanes = min(1U << t->row_bits >> 3, lanes_of(a->shape.block.rows) - t->first_lane);
-    t->shares = place_of(warps).shares;
-    t->places = patch == HM_8_BY_32 ? a->shape.places : patch == HM_16_BY_64 ? 1 : 2;
+    t->shares = patch == HM_64_BY_128 ? 1 : place_of(warps).shares;
+    t->places = patch == HM_8_BY_32 ? a->shape.places : is_large(patch) ? 1 : 2;
     t->gap = PITCH(patch) << (t->unit_bits + warps.down);
     t->as_floats = way == HM_GROUPS && t->shares == 1 && !a->inputs &&
                    (t->places == 1 || patch == HM_32_BY_8_REALS);
@@ -263,10 +254,9 @@ HM_INLINE uint draw_all(local const activation *a, const activation_task *t, con
     uint events = 0;
 #pragma unroll 1
     for (uint number = ITEM; number - THREAD < end; number += GROUP) {
-        const bool more =
-            (t->patch == HM_16_BY_64 || by_chain(way)) && number - THREAD + GROUP < end;
+        const bool more = (is_large(t->patch) || by_chain(way)) && number - THREAD + GROUP < end;
         drawing next;
-        if (t->patch == HM_16_BY_64) {
+        if (is_large(t->patch)) {
             find_drawing(a, t, way, mixed, number + GROUP, &next);
             fetch_drawing(a, t, way, &next);
         }
@@ -277,7 +267,7 @@ HM_INLINE uint draw_all(local const activation *a, const activation_task *t, con
         if (!more)
             break;
         find_drawing(a, t, way, mixed, number + GROUP, d);
-        if (t->patch == HM_16_BY_64) {
+        if (is_large(t->patch)) {
             d->generator = next.generator;
             d->bias = next.bias;
         } else {
@@ -288,7 +278,6 @@ HM_INLINE uint draw_all(local const activation *a, const activation_task *t, con
     return events;
 }
 
-/* A large patch leaves no registers for a drawing. */
 HM_INLINE void activate(local const activation *a, uint number, const int patch, const int ways,
                         local activation_memory *memory, turn now)
 {
@@ -296,29 +285,32 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
     find_task(a, number, patch, ways, memory, &t);
     const bool mixed = ways == HM_BOTH;
     const int way = mixed ? HM_GROUPS : ways;
-    const bool large = patch == HM_16_BY_64;
     walk w;
-    start_walk(a, &t, &w);
+    if (patch == HM_64_BY_128)
+        start_wgmma_walk(a, &t, &w);
+    else
+        start_walk(a, &t, &w);
     global const float *bias_at =
         a->parameters + t.first_unit + min(ITEM & ((1U << t.unit_bits) - 1), t.units - 1);
     drawing d;
-    if (!large)
-        find_drawing(a, &t, way, mixed, ITEM, &d);
+    find_drawing(a, &t, way, mixed, ITEM, &d);
     await(now);
     const float bias = way == HM_GROUPS ? *bias_at : 0.F;
-    patch_sums sums = {0};
-    if (large) {
-        sum_through_ring(a, &t, &w, sums);
-        find_drawing(a, &t, way, mixed, ITEM, &d);
-        fetch_drawing(a, &t, way, &d);
-    } else {
-        operands first;
-        fetch_drawing(a, &t, way, &d);
+    operands first;
+    fetch_drawing(a, &t, way, &d);
+    if (patch == HM_64_BY_128)
+        fill_wgmma_ring(&t, &w);
+    else if (patch == HM_16_BY_64)
+        fill_ring(a, &t, &w);
+    else
         fetch_squares(&t, &w, &first);
-        draw_numbers(a, way, &d);
-        sum_directly(&t, &w, &first, a->shape.input_scale, sums);
-    }
-    put_patch(&t, w.sums, sums);
+    draw_numbers(a, way, &d);
+    if (patch == HM_64_BY_128)
+        sum_by_wgmma(a, &t, &w);
+    else if (patch == HM_16_BY_64)
+        sum_through_ring(a, &t, &w);
+    else
+        sum_directly(&t, &w, &first, a->shape.input_scale);
     uint events = 0;
     if (mixed) {
         drawing plain;
@@ -328,8 +320,6 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
     }
     if (way == HM_GROUPS)
         prepare_groups(a, &t, bias);
-    if (large)
-        draw_numbers(a, way, &d);
     MEET();
     if (events | draw_all(a, &t, way, mixed, &d))
         atomic_or(a->events, HM_RUNAWAY);

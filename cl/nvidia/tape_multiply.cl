@@ -18,11 +18,24 @@ typedef struct {
     float scale;
 } factor;
 
+/* If the terms run down the matrix, neighbouring threads fetch neighbouring outers, or they would
+ * all want the same banks of the cache. So they act for other threads, and then pass the bytes on.
+ */
+#define FETCHED_G(along_rows) ((along_rows) ? G : THREAD % 8)
+#define FETCHED_Q(along_rows) ((along_rows) ? Q : THREAD / 8)
+
+HM_INLINE uint2 own_bytes(const bool along_rows, uint2 bytes)
+{
+    return along_rows ? bytes : (uint2)(value_of(8 * Q + G, bytes.x), value_of(8 * Q + G, bytes.y));
+}
+
 /* Where a thread's first term lies for each of `count` outers, or for all if the terms run down the
  * matrix. Outers beyond it repeat the last. */
 HM_INLINE void find_terms(factor f, const bool along_rows, const int count, uint outer, uint term,
                           global const float *firsts[4])
 {
+    outer += count * FETCHED_G(along_rows);
+    term += 4 * FETCHED_Q(along_rows);
     UNROLLED_BELOW (i, along_rows ? count : 1, 4)
         firsts[i] =
             f.floats + (along_rows ? (size_t)min(outer + i, f.outers - 1) * f.pitch + term
@@ -35,7 +48,7 @@ HM_INLINE void fetch_terms(global const float *firsts[4], uint pitch, const bool
 {
     UNROLLED (n, 8) {
         const int term = n / 4 * 16 + (along_rows ? 0 : n % 4);
-        if (term >= left || (along_rows && n % 4 >= count))
+        if (term + 4 * (int)FETCHED_Q(along_rows) >= left || (along_rows && n % 4 >= count))
             continue;
         if (along_rows) {
             x[n % 4][n / 4] = *(global const float4 *)(firsts[n % 4] + term);
@@ -58,16 +71,15 @@ HM_INLINE void sum_terms(factor left, factor right, const bool left_transposed,
                          uint spacing, uint terms, byte_sums sums)
 {
     global const float *firsts[2][4];
-    find_terms(left, !left_transposed, 2, row + 2 * G, term + 4 * Q, firsts[0]);
-    find_terms(right, right_transposed, 4, column + 4 * G, term + 4 * Q, firsts[1]);
+    find_terms(left, !left_transposed, 2, row, term, firsts[0]);
+    find_terms(right, right_transposed, 4, column, term, firsts[1]);
     const bool levels = left.scale == HM_LEVEL_ONE;
-    int rest = terms - term - 4 * Q; /* from this thread's first on */
 #pragma unroll 1
     for (; term < terms; term += spacing) {
         float4 lefts[4][2] = {0};
         float4 rights[4][2] = {0};
-        fetch_terms(firsts[0], left.pitch, !left_transposed, 2, rest, spacing, lefts);
-        fetch_terms(firsts[1], right.pitch, right_transposed, 4, rest, spacing, rights);
+        fetch_terms(firsts[0], left.pitch, !left_transposed, 2, terms - term, spacing, lefts);
+        fetch_terms(firsts[1], right.pitch, right_transposed, 4, terms - term, spacing, rights);
         uint2 a[4];
         if (levels)
             UNROLLED (i, 4)
@@ -79,14 +91,17 @@ HM_INLINE void sum_terms(factor left, factor right, const bool left_transposed,
         uint4 high;
         UNROLLED (i, 4) {
             const uint mask =
-                left_transposed ? ~0U : (1UL << 8 * clamp(rest - i / 2 * 16, 0, 4)) - 1;
-            low[i] = a[i].x & mask;
-            high[i] = a[i].y & mask;
+                left_transposed
+                    ? ~0U
+                    : (1UL << 8 * clamp((int)(terms - term - 4 * Q) - i / 2 * 16, 0, 4)) - 1;
+            const uint2 bytes = own_bytes(!left_transposed, a[i]) & mask;
+            low[i] = bytes.x;
+            high[i] = bytes.y;
         }
         uint2 b[4][2];
         UNROLLED (i, 8)
-            b[i / 2][i % 2] = split_signed(right.scale, rights[i / 2][i % 2]);
-        rest -= spacing;
+            b[i / 2][i % 2] =
+                own_bytes(right_transposed, split_signed(right.scale, rights[i / 2][i % 2]));
         UNROLLED (n, 4) {
             MMA("u8.u8", sums[n][0], low, b[n][0].x, b[n][1].x);
             MMA("u8.s8", sums[n][1], low, b[n][0].y, b[n][1].y);

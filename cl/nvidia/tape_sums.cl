@@ -3,8 +3,8 @@
  * sums in local memory. */
 #include "cl/nvidia/tape_crew.cl"
 
-#define UNIT_BITS(patch) ((patch) == HM_8_BY_32 ? 3 : (patch) == HM_16_BY_64 ? 4 : 5)
-#define ROW_BITS(patch) ((patch) == HM_8_BY_32 ? 5 : (patch) == HM_16_BY_64 ? 6 : 3)
+#define UNIT_BITS(patch) (3 + (patch))
+#define ROW_BITS(patch) ((patch) == HM_32_BY_8_REALS ? 3 : (patch) == HM_64_BY_128 ? 7 : 5 + (patch))
 #define PITCH(patch) ((1 << ROW_BITS(patch)) + 4) /* onto other banks */
 
 enum { MOST_CELLS = CREW_WARPS * 16 * 64 / HM_LANE };
@@ -50,6 +50,12 @@ typedef struct {
     uint gap;       /* from the sums of one place to the next */
     bool as_floats; /* the sums are whole, and wanted only as floats */
 } activation_task;
+
+/* Whether an item has several cells. */
+HM_INLINE bool is_large(const int patch)
+{
+    return patch == HM_16_BY_64 || patch == HM_64_BY_128;
+}
 
 HM_INLINE local int *sums_at(const activation_task *t, uint unit, uint row)
 {
@@ -123,6 +129,35 @@ HM_INLINE void add_bits(int sums[2][2][4], uint4 weights, uint2 states)
     }
 }
 
+HM_INLINE void put_patch(const activation_task *t, local int *to, const patch_sums sums)
+{
+    const int patch = t->patch;
+    UNROLLED_BELOW (tile, patch == HM_32_BY_8_REALS ? 4 : 0, 4) {
+        int2 places[2];
+        UNROLLED (e, 2) {
+            const long sum = 65536L * sums[tile][0][1][e] + 256L * sums[tile][0][1][2 + e] +
+                             256L * sums[tile][0][0][e] + sums[tile][0][0][2 + e];
+            places[0][e] = t->as_floats ? as_int((float)sum) : into_places(sum).x;
+            places[1][e] = into_places(sum).y;
+        }
+        UNROLLED (place, 2)
+            *(local int2 *)(to + 8 * tile * PITCH(patch) + place * t->gap) = places[place];
+    }
+    UNROLLED_BELOW (n, patch == HM_32_BY_8_REALS ? 0 : 2 * TILES(patch) * BLOCKS(patch), 8) {
+        const int e = n % 2;
+        int4 four;
+        UNROLLED (j, 4)
+            four[j] = (uint)sums[n / 2][j / 2][0][j % 2 * 2 + e] * (256 >> j) +
+                      (sums[n / 2][j / 2][1][j % 2 * 2 + e] >> j);
+        local int4 *own = (local int4 *)(to + (n / 4 * 8 + e) * PITCH(patch) + n / 2 % 2 * 32);
+        if (t->places == 2) {
+            own[t->gap / 4] = four >> PLACE_BITS;
+            four &= (1 << PLACE_BITS) - 1;
+        }
+        *own = t->as_floats ? as_int4(convert_float4(four)) : four;
+    }
+}
+
 /* ---- Small patches and reals, straight from global memory ---- */
 
 #define SQUARES_AT_ONCE(patch) ((patch) == HM_8_BY_32 ? 4 : 1)
@@ -156,9 +191,9 @@ HM_INLINE void fetch_squares(const activation_task *t, walk *w, operands *to)
 }
 
 /* The first squares have been fetched. Reals are the B, as their low and their high bytes. */
-HM_INLINE void sum_directly(const activation_task *t, walk *w, operands *from, float scale,
-                            patch_sums sums)
+HM_INLINE void sum_directly(const activation_task *t, walk *w, operands *from, float scale)
 {
+    patch_sums sums = {0};
 #pragma unroll 1
     while (w->left > 0) {
         UNROLLED_BELOW (i, t->patch == HM_8_BY_32 ? 8 : 0, 8) {
@@ -178,42 +213,57 @@ HM_INLINE void sum_directly(const activation_task *t, walk *w, operands *from, f
         if (w->left > 0)
             fetch_squares(t, w, from);
     }
+    put_patch(t, w->sums, sums);
 }
 
 /* ---- Large patches ---- */
 
-/* The first two warps down copy a tile each, and the first across the states. */
-HM_INLINE void copy_square(const activation_task *t, warp_place place, walk *w, local uint4 *planes,
-                           local uint4 *states)
+HM_INLINE uint ring_column(local const activation *a, warp_place place)
 {
+    return (place.share << a->shape.warps.across) + place.across;
+}
+
+HM_INLINE uint ring_row(local const activation *a, warp_place place)
+{
+    return (place.share << a->shape.warps.down) + place.down;
+}
+
+/* The first two warps down copy a tile each, and the first across the states. */
+HM_INLINE void copy_square(const activation_task *t, warp_place place, uint column, uint row, walk *w,
+                           uint slot)
+{
+    local stage *to = &t->memory->ring[slot];
     UNROLLED (plane, 2)
         if (place.down < 2)
-            copy_async(planes + 32 * plane, w->planes[0] + plane * PLANE_BYTES, w->left > 0);
+            copy_async(&to->planes[column][place.down % 2][plane][THREAD],
+                       w->planes[0] + plane * PLANE_BYTES, w->left > 0);
     if (place.across == 0)
-        copy_async(states, w->states, w->left > 0);
+        copy_async(&to->states[row][G][Q], w->states, w->left > 0);
     commit_copies();
     step_on(t, w);
     w->left--;
 }
 
-HM_INLINE void sum_through_ring(local const activation *a, const activation_task *t, walk *w,
-                                patch_sums sums)
+HM_INLINE void fill_ring(local const activation *a, const activation_task *t, walk *w)
 {
     const warp_place place = place_of(a->shape.warps);
-    const uint column = (place.share << a->shape.warps.across) + place.across;
-    const uint row = (place.share << a->shape.warps.down) + place.down;
+    UNROLLED (slot, STAGES - 1)
+        copy_square(t, place, ring_column(a, place), ring_row(a, place), w, slot);
+}
+
+HM_INLINE void sum_through_ring(local const activation *a, const activation_task *t, walk *w)
+{
+    const warp_place place = place_of(a->shape.warps);
+    const uint column = ring_column(a, place);
+    const uint row = ring_row(a, place);
     const uint squares = (a->shape.input_stride / SQUARE + t->shares - 1) >> (31 - clz(t->shares));
     local stage *ring = t->memory->ring;
-#define COPY(slot)                                                                                 \
-    copy_square(t, place, w, &ring[slot].planes[column][place.down % 2][0][THREAD],                \
-                &ring[slot].states[row][G][Q])
-    UNROLLED (slot, STAGES - 1)
-        COPY(slot);
+    patch_sums sums = {0};
 #pragma unroll 1
     for (uint square = 0, slot = 0; square < squares; square++, slot = slot + 1 < STAGES ? slot + 1 : 0) {
         WAIT_FOR_COPIES(STAGES - 2);
         MEET();
-        COPY(slot ? slot - 1 : STAGES - 1);
+        copy_square(t, place, column, row, w, slot ? slot - 1 : STAGES - 1);
         if (!w->busy)
             continue;
         uint4 states[2];
@@ -228,52 +278,42 @@ HM_INLINE void sum_through_ring(local const activation *a, const activation_task
     }
     WAIT_FOR_COPIES(0);
     MEET();
+    put_patch(t, w->sums, sums);
 }
 
 /* ---- Their sums ---- */
 
-HM_INLINE void put_patch(const activation_task *t, local int *to, const patch_sums sums)
+/* Of one chain, or of a whole cell. A branch for each share would take longer than they all do. */
+HM_INLINE int8 add_shares(const activation_task *t, local const int *sums, const int count)
 {
-    const int patch = t->patch;
-    UNROLLED_BELOW (tile, patch == HM_32_BY_8_REALS ? 4 : 0, 4) {
-        int2 places[2];
-        UNROLLED (e, 2) {
-            const long sum = 65536L * sums[tile][0][1][e] + 256L * sums[tile][0][1][2 + e] +
-                             256L * sums[tile][0][0][e] + sums[tile][0][0][2 + e];
-            places[0][e] = t->as_floats ? as_int((float)sum) : into_places(sum).x;
-            places[1][e] = into_places(sum).y;
-        }
-        UNROLLED (place, 2)
-            *(local int2 *)(to + 8 * tile * PITCH(patch) + place * t->gap) = places[place];
+    const uint gap = t->places * t->gap;
+#define SHARE_AT(i) (count == 1 ? (int8)sums[(i) * gap] : (int8)(((local const int4 *)(sums + (i) * gap))[0], ((local const int4 *)(sums + (i) * gap))[1]))
+    int8 total = SHARE_AT(0);
+    if (t->shares > 1) {
+        total += SHARE_AT(1);
+        if (t->shares > 2)
+            total += SHARE_AT(2) + SHARE_AT(3);
+        if (t->shares > 4 && !is_large(t->patch))
+            total += SHARE_AT(4) + SHARE_AT(5) + SHARE_AT(6) + SHARE_AT(7);
     }
-    UNROLLED_BELOW (n, patch == HM_32_BY_8_REALS ? 0 : 2 * TILES(patch) * BLOCKS(patch), 8) {
-        const int e = n % 2;
-        int4 four;
-        UNROLLED (j, 4)
-            four[j] = (uint)sums[n / 2][j / 2][0][j % 2 * 2 + e] * (256 >> j) +
-                      (sums[n / 2][j / 2][1][j % 2 * 2 + e] >> j);
-        local int4 *own = (local int4 *)(to + (n / 4 * 8 + e) * PITCH(patch) + n / 2 % 2 * 32);
-        if (t->places == 2) {
-            own[t->gap / 4] = four >> PLACE_BITS;
-            four &= (1 << PLACE_BITS) - 1;
-        }
-        *own = t->as_floats ? as_int4(convert_float4(four)) : four;
-    }
+    return total;
 }
 
-/* The totals of one chain or of a whole cell, both exact and rounded. */
+/* Their totals, both exact and rounded. */
 HM_INLINE void join_shares(const activation_task *t, local const int *sums, const int count,
                            long *exact, float *rounded)
 {
-    int8 places[2] = {0, 0};
-    UNROLLED (share, CREW_WARPS)
-        UNROLLED (place, 2) {
-            local const int4 *own = (local const int4 *)(sums + (share * t->places + place) * t->gap);
-            if (share < t->shares && place < t->places)
-                places[place] += count == 1 ? (int8)(*(local const int *)own) : (int8)(own[0], own[1]);
+    const int8 low = add_shares(t, sums, count);
+    if (t->places == 1) {
+        UNROLLED_BELOW (i, count, HM_LANE) {
+            exact[i] = low[i];
+            rounded[i] = (float)low[i];
         }
+        return;
+    }
+    const int8 high = add_shares(t, sums + t->gap, count);
     UNROLLED_BELOW (i, count, HM_LANE) {
-        exact[i] = t->places == 1 ? places[0][i] : from_places(places[0][i], places[1][i]);
-        rounded[i] = t->places == 1 ? (float)places[0][i] : (float)exact[i];
+        exact[i] = from_places(low[i], high[i]);
+        rounded[i] = (float)exact[i];
     }
 }

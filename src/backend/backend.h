@@ -327,7 +327,7 @@ typedef struct {
     bool (*learn)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step, const hm_statistics *);
     /* Many sweeps of two fusable sides. It need not leave the visible states. */
     bool (*sweep)(hm_backend *, const hm_rbm *, const hm_sweeping *);
-    /* Likewise a whole run. Of the units it need only leave the generators and the chains' hidden
+    /* A whole run. Of the units it need only leave the generators and the chains' hidden
      * states. */
     bool (*train)(hm_backend *, const hm_run *);
 } hm_backend_ops;

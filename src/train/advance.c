@@ -80,8 +80,7 @@ static bool run_fused(const hm_learner *learner)
 {
     hm_backend *backend = learner->backend;
     return backend->ops->train && !learner->replicas.temperatures &&
-           !learner->gradient.matrix.size && !learner->trajectory && !learner->imputer.sweeps &&
-           hm_fusable(&learner->rbm, HM_VISIBLE) && hm_fusable(&learner->rbm, HM_HIDDEN) &&
+           !learner->gradient.matrix.size && !learner->trajectory && !hm_gathers_singly(learner) &&
            backend->ops->train(backend, &learner->run);
 }
 

@@ -46,11 +46,14 @@ cl_kernel hm_cl_build_player(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire
     if (kernel)
         return kernel;
     needed.operations |= UINT64_C(1) << HM_DO_copy_words;
-    kernel =
-        hm_cl_kernel(cl, "nvidia/tape.cl", "play_tape",
-                     "-DTAPE -DGROUP=%d -DSM=%u -DOPERATIONS=%#" PRIx64 " -DREALS=%d -DWIDEST=%d",
-                     HM_CREW, cl->device.nvidia, needed.operations, needed.edition.reals > 1,
-                     needed.edition.widest ? needed.edition.widest : 2);
+    bool wgmma = false;
+    for (int way = 0; way < HM_WAYS; way++)
+        wgmma |= needed.operations >> (HM_DO_activate + way * HM_PATCHES + HM_64_BY_128) & 1;
+    kernel = hm_cl_kernel(
+        cl, wgmma ? "nvidia/hopper.cl nvidia/tape.cl" : "nvidia/tape.cl", "play_tape",
+        "-DTAPE -DGROUP=%d -DSM=%u -DOPERATIONS=%#" PRIx64 " -DREALS=%d -DWIDEST=%d -DWGMMA=%d",
+        HM_CREW, cl->device.nvidia, needed.operations, needed.edition.reals > 1,
+        needed.edition.widest ? needed.edition.widest : 2, wgmma);
     memmove(players->built + 1, players->built, sizeof players->built - sizeof *players->built);
     players->built->has = needed;
     players->built->kernel = kernel;

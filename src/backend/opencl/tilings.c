@@ -19,7 +19,7 @@ typedef struct {
 static double cycles(const hm_cl *cl, size_t tasks, load task)
 {
     const size_t each = hm_ceil_div(tasks, cl->device.compute_units);
-    const double parts[] = {1.6 * task.products, task.bytes / CACHE_BYTES_A_CYCLE,
+    const double parts[] = {2 * task.products, task.bytes / CACHE_BYTES_A_CYCLE,
                             task.instructions / 4};
     const double busy = fmax(parts[0], fmax(parts[1], parts[2]));
     return (double)each * (.7 * busy + .3 * (parts[0] + parts[1] + parts[2])) +
@@ -40,13 +40,15 @@ typedef struct {
 
 static const patch PATCHES[] = {[HM_8_BY_32] = {8, 32, 6, 4, 30},
                                 [HM_16_BY_64] = {16, 64, 2, 16, 55},
-                                [HM_32_BY_8_REALS] = {32, 8, 2, 8, 80}};
+                                [HM_32_BY_8_REALS] = {32, 8, 2, 8, 80},
+                                [HM_64_BY_128] = {64, 128, 8, 64, 150}};
 
 static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, uint32_t widest)
 {
     const patch p = PATCHES[s->patch];
     const size_t all_steps = s->input_stride / 32;
-    const size_t shares = 1U << (WARP_BITS - s->warps.across - s->warps.down);
+    const size_t shares =
+        s->patch == HM_64_BY_128 ? 1 : 1U << (WARP_BITS - s->warps.across - s->warps.down);
     const size_t steps = 2 * hm_ceil_div(all_steps / 2, shares);
     const size_t units = least(s->items, s->block.block.items) * widest;
     const size_t rows = least(p.rows << s->warps.down, hm_round_up(s->block.rows, HM_LANE));
@@ -66,23 +68,27 @@ static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, u
     return cycles(cl, hm_cl_activation_tasks(s), task);
 }
 
+static bool can_tile(const hm_cl *cl, const hm_activation_shape *s)
+{
+    const uint32_t used = s->warps.across + s->warps.down;
+    const bool own[HM_PATCHES] = {[HM_8_BY_32] = true,
+                                  [HM_16_BY_64] = s->places == 1 && s->warps.down,
+                                  [HM_32_BY_8_REALS] = true,
+                                  [HM_64_BY_128] = s->places == 1 && !used && cl->device.wgmma};
+    return own[s->patch] && (s->patch == HM_32_BY_8_REALS) == (s->input_scale > 0) &&
+           used <= WARP_BITS && s->input_stride <= (uint32_t)WARP_INPUTS << (WARP_BITS - used);
+}
+
 bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape *shape)
 {
-    const bool reals = shape->input_scale > 0;
-    const bool long_sums = reals || shape->input_stride > WARP_INPUTS;
     hm_activation_shape s = *shape;
-    s.places = 1 + long_sums;
+    s.places = 1 + (s.input_scale > 0 || s.input_stride > WARP_INPUTS);
     double best = INFINITY;
-    for (s.patch = reals ? HM_32_BY_8_REALS : HM_8_BY_32; s.patch <= (reals       ? HM_32_BY_8_REALS
-                                                                      : long_sums ? HM_8_BY_32
-                                                                                  : HM_16_BY_64);
-         s.patch++)
+    for (s.patch = 0; s.patch < HM_PATCHES; s.patch++)
         for (uint32_t choice = 0; choice < 16; choice++) {
             s.warps = (hm_warps){choice % 4, choice / 4};
-            const uint32_t used = s.warps.across + s.warps.down;
             s.items = (PATCHES[s.patch].units << s.warps.across) / widest;
-            if (used > WARP_BITS || (s.patch == HM_16_BY_64 && !s.warps.down) || !s.items ||
-                s.input_stride > (uint32_t)WARP_INPUTS << (WARP_BITS - used))
+            if (!s.items || !can_tile(cl, &s))
                 continue;
             s.tasks_down =
                 (uint32_t)hm_ceil_div(s.block.rows, PATCHES[s.patch].rows << s.warps.down);
