@@ -30,18 +30,13 @@ HM_INLINE void start_wgmma_walk(local const activation *a, const activation_task
 HM_INLINE void copy_wgmma_stage(const activation_task *t, walk *w, local wgmma_stage *to)
 {
     UNROLLED (plane, 2)
-        copy_async(&to->planes[plane][ITEM], w->planes[0] + plane * PLANE_BYTES, w->left > 0);
+        copy_through_cache(&to->planes[plane][ITEM], w->planes[0] + plane * PLANE_BYTES,
+                           w->left > 0);
     if (WARP < 2)
-        copy_async(&to->states[ITEM / 4][Q], w->states, w->left > 0);
+        copy_through_cache(&to->states[ITEM / 4][Q], w->states, w->left > 0);
     commit_copies();
     step_on(t, w);
     w->left--;
-}
-
-HM_INLINE void fill_wgmma_ring(const activation_task *t, walk *w)
-{
-    UNROLLED (slot, WGMMA_AHEAD)
-        copy_wgmma_stage(t, w, (local wgmma_stage *)t->memory + slot);
 }
 
 /* The square before may still be in use, so it is the one before that whose slot is refilled. */
@@ -70,6 +65,8 @@ HM_INLINE void start_square(const activation_task *t, walk *w, uint slot, bool f
 /* Two squares a round, as the A of one are still in use while the next are made. */
 HM_INLINE void sum_by_wgmma(local const activation *a, const activation_task *t, walk *w)
 {
+    UNROLLED (slot, WGMMA_AHEAD)
+        copy_wgmma_stage(t, w, (local wgmma_stage *)t->memory + slot);
     int sums[64] = {0};
     const uint squares = a->shape.input_stride / SQUARE;
 #pragma unroll 1

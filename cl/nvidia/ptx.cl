@@ -50,7 +50,9 @@ HM_INLINE uint exchange(uint value, uint mask)
 HM_INLINE uint value_of(uint thread, uint value)
 {
     uint other;
-    __asm__ volatile("shfl.sync.idx.b32 %0,%1,%2,31,0xffffffff;" : "=r"(other) : "r"(value), "r"(thread));
+    __asm__ volatile("shfl.sync.idx.b32 %0,%1,%2,31,0xffffffff;"
+                     : "=r"(other)
+                     : "r"(value), "r"(thread));
     return other;
 }
 
@@ -106,7 +108,9 @@ HM_INLINE float within(float x, float limit)
 /* Has a word's sector fetched into the multiprocessor's cache, if it is `wanted`. */
 HM_INLINE void bring_near(global const void *address, bool wanted)
 {
-    __asm__ volatile("{.shared .b32 unused; cp.async.ca.shared.global [unused],[%0],4,%1;}" ::"l"(address), "r"(wanted ? 4 : 0));
+    __asm__ volatile(
+        "{.shared .b32 unused; cp.async.ca.shared.global [unused],[%0],4,%1;}" ::"l"(address),
+        "r"(wanted ? 4 : 0));
 }
 
 HM_INLINE void prefetch_l2(global const void *address)
@@ -198,6 +202,14 @@ HM_INLINE uint local_address(local const void *pointer)
 HM_INLINE void copy_async(local uint4 *to, global const void *from, bool inside)
 {
     __asm__ volatile("cp.async.cg.shared.global [%0],[%1],16,%2;" ::"r"(local_address(to)),
+                     "l"(from), "r"(inside ? 16 : 0)
+                     : "memory");
+}
+
+/* The same for what the multiprocessor will want again. */
+HM_INLINE void copy_through_cache(local uint4 *to, global const void *from, bool inside)
+{
+    __asm__ volatile("cp.async.ca.shared.global [%0],[%1],16,%2;" ::"r"(local_address(to)),
                      "l"(from), "r"(inside ? 16 : 0)
                      : "memory");
 }

@@ -14,7 +14,7 @@ HM_INLINE float sum_powers(float x[WIDEST], float *top)
     *top = fmax(fmax(tops[0], tops[1]), fmax(tops[2], tops[3]));
     float sum = 0.F;
     UNROLLED (i, WIDEST)
-        sum += x[i] = hm_exp(x[i] - *top);
+        sum += x[i] = hm_exp2(fmax((x[i] - *top) * HM_LOG2_E, -HM_EXP_LIMIT));
     return sum;
 }
 
@@ -24,11 +24,12 @@ HM_INLINE void vote_for_unit(const float x[WIDEST], float sum, float uniform, ui
 {
     const float scale = hm_reciprocal(sum);
     float running = 0.F;
-    uint chosen = 0;
+    float beyond = 0.F; /* counts running > uniform, without the scarce integer units */
     UNROLLED (i, WIDEST - 1) {
         running += x[i] * scale;
-        chosen = running <= uniform ? i + 1 : chosen;
+        beyond += hm_clamp(fma(running, 0x1p60F, uniform * -0x1p60F), 0.F, 1.F);
     }
+    const uint chosen = WIDEST - 1 - hm_round_scaled(beyond, 1.F);
     UNROLLED (bit, CHOICE_BITS)
         votes[bit] = vote(min(chosen, count - 1) >> bit & 1);
 }

@@ -158,10 +158,11 @@ HM_INLINE void draw_group(local const activation *a, const activation_task *t, c
     local const float *sums = (local const float *)sums_at(t, d->start, d->down);
     local const float *biases = t->memory->biases + d->down / HM_LANE * bias_pitch(a, t) + d->start;
     float x[WIDEST];
-    UNROLLED (i, WIDEST) {
-        const float input = fma(sums[i * PITCH(t->patch)], step, biases[i]);
-        x[i] = i < d->count ? input : -INFINITY;
-    }
+    UNROLLED (i, WIDEST)
+        x[i] = fma(sums[i * PITCH(t->patch)], step, biases[i]);
+    if (any_in_warp(d->count < WIDEST))
+        UNROLLED (i, WIDEST)
+            x[i] = i < d->count ? x[i] : -INFINITY;
     float top;
     const float sum = sum_powers(x, &top);
     if (a->totals) {
@@ -293,24 +294,24 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
     global const float *bias_at =
         a->parameters + t.first_unit + min(ITEM & ((1U << t.unit_bits) - 1), t.units - 1);
     drawing d;
-    find_drawing(a, &t, way, mixed, ITEM, &d);
+    if (!is_large(patch))
+        find_drawing(a, &t, way, mixed, ITEM, &d);
     await(now);
     const float bias = way == HM_GROUPS ? *bias_at : 0.F;
-    operands first;
-    fetch_drawing(a, &t, way, &d);
-    if (patch == HM_64_BY_128)
-        fill_wgmma_ring(&t, &w);
-    else if (patch == HM_16_BY_64)
-        fill_ring(a, &t, &w);
-    else
+    if (is_large(patch)) { /* it leaves no registers for a drawing */
+        if (patch == HM_64_BY_128)
+            sum_by_wgmma(a, &t, &w);
+        else
+            sum_through_ring(a, &t, &w);
+        find_drawing(a, &t, way, mixed, ITEM, &d);
+        fetch_drawing(a, &t, way, &d);
+    } else {
+        operands first;
+        fetch_drawing(a, &t, way, &d);
         fetch_squares(&t, &w, &first);
-    draw_numbers(a, way, &d);
-    if (patch == HM_64_BY_128)
-        sum_by_wgmma(a, &t, &w);
-    else if (patch == HM_16_BY_64)
-        sum_through_ring(a, &t, &w);
-    else
+        draw_numbers(a, way, &d);
         sum_directly(&t, &w, &first, a->shape.input_scale);
+    }
     uint events = 0;
     if (mixed) {
         drawing plain;
@@ -320,6 +321,8 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
     }
     if (way == HM_GROUPS)
         prepare_groups(a, &t, bias);
+    if (is_large(patch))
+        draw_numbers(a, way, &d);
     MEET();
     if (events | draw_all(a, &t, way, mixed, &d))
         atomic_or(a->events, HM_RUNAWAY);

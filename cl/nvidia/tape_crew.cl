@@ -54,6 +54,17 @@ HM_INLINE warp_place place_of(hm_warps warps)
     return place;
 }
 
+/* Adds SHARE(i) for i below 1, 2, 4 or 8. A branch for each would take longer than they all do. */
+#define ADD_SHARES(total, count, SHARE)                                                            \
+    total = SHARE(0);                                                                              \
+    if ((count) > 1) {                                                                             \
+        total += SHARE(1);                                                                         \
+        if ((count) > 2)                                                                           \
+            total += SHARE(2) + SHARE(3);                                                          \
+        if ((count) > 4)                                                                           \
+            total += SHARE(4) + SHARE(5) + SHARE(6) + SHARE(7);                                    \
+    }
+
 /* Local memory holds a long sum in two places, so that 8 shares of each still fit 32 bits. */
 enum { PLACE_BITS = 24 };
 

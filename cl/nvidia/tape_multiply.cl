@@ -272,11 +272,11 @@ HM_INLINE void multiply(local const multiplication *m, uint number, const int fi
         const output_four four = next;
         if (down + spacing < rows)
             next = fetch_four(m, finish, first_row + down + spacing, first_column + 4 * across);
-        int4 places[2] = {0, 0};
-        UNROLLED_BELOW (share, w.shares, CREW_WARPS)
-            UNROLLED (place, 2)
-                places[place] += memory->sums[(2 * share + place) * gap + down * pitch + across];
-        amax = max(amax, finish_four(m, finish, four, unit, places[0], places[1]));
+        local const int4 *sums = memory->sums + down * pitch + across;
+#define BOTH_PLACES(share) (int8)(sums[2 * (share)*gap], sums[(2 * (share) + 1) * gap])
+        int8 places;
+        ADD_SHARES(places, w.shares, BOTH_PLACES)
+        amax = max(amax, finish_four(m, finish, four, unit, places.lo, places.hi));
     }
     if (s->amax != HM_NO_AMAX)
         publish_amax(amax, &memory->amax, m->amaxes + s->amax);

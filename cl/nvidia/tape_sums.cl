@@ -4,7 +4,8 @@
 #include "cl/nvidia/tape_crew.cl"
 
 #define UNIT_BITS(patch) (3 + (patch))
-#define ROW_BITS(patch) ((patch) == HM_32_BY_8_REALS ? 3 : (patch) == HM_64_BY_128 ? 7 : 5 + (patch))
+#define ROW_BITS(patch)                                                                            \
+    ((patch) == HM_32_BY_8_REALS ? 3 : (patch) == HM_64_BY_128 ? 7 : 5 + (patch))
 #define PITCH(patch) ((1 << ROW_BITS(patch)) + 4) /* onto other banks */
 
 enum { MOST_CELLS = CREW_WARPS * 16 * 64 / HM_LANE };
@@ -59,7 +60,8 @@ HM_INLINE bool is_large(const int patch)
 
 HM_INLINE local int *sums_at(const activation_task *t, uint unit, uint row)
 {
-    return t->memory->sums + ((row >> ROW_BITS(t->patch) << t->unit_bits) + unit) * PITCH(t->patch) +
+    return t->memory->sums +
+           ((row >> ROW_BITS(t->patch) << t->unit_bits) + unit) * PITCH(t->patch) +
            row % (1 << ROW_BITS(t->patch));
 }
 
@@ -91,20 +93,29 @@ HM_INLINE void start_walk(local const activation *a, const activation_task *t, w
     const uint unit = w.across << UNIT_BITS(patch);
     const uint row = w.down << ROW_BITS(patch);
     own->busy = unit < t->units && row < t->lanes * HM_LANE;
-    own->left = own->busy || large ? (inputs / SQUARE + w.shares - 1 - w.share) >> (31 - clz(w.shares)) : 0;
+    own->left =
+        own->busy || large ? (inputs / SQUARE + w.shares - 1 - w.share) >> (31 - clz(w.shares)) : 0;
     UNROLLED_BELOW (i, large ? 1 : TILES(patch), 4) {
-        const uint at = min(t->first_unit + unit + (large ? w.down % 2 * 8 + THREAD % 8 : 8 * i + G), stride - 1);
-        own->planes[i] = a->planes + square_at(a->shape.target, stride, inputs, at, w.share * SQUARE) +
-                        in_square(at % SQUARE, large ? THREAD / 8 * 16 : reals ? 4 * Q : 8 * Q);
+        const uint at = min(
+            t->first_unit + unit + (large ? w.down % 2 * 8 + THREAD % 8 : 8 * i + G), stride - 1);
+        own->planes[i] = a->planes +
+                         square_at(a->shape.target, stride, inputs, at, w.share * SQUARE) +
+                         in_square(at % SQUARE, large   ? THREAD / 8 * 16
+                                                : reals ? 4 * Q
+                                                        : 8 * Q);
     }
     const uint first = a->shape.first_lane + t->first_lane;
     const size_t line =
         reals ? first * HM_LANE + min(row + G, a->shape.block.rows - 1 - t->first_lane * HM_LANE)
               : first + min(row / HM_LANE + (large ? G : G / 2), t->lanes - 1);
-    own->states = (global const uchar *)a->from +
-                  (line * inputs + w.share * SQUARE + (large ? 16 : reals ? 4 : 8) * Q) * STATE_BYTES(patch);
+    own->states = (global const uchar *)a->from + (line * inputs + w.share * SQUARE +
+                                                   (large   ? 16
+                                                    : reals ? 4
+                                                            : 8) *
+                                                       Q) *
+                                                      STATE_BYTES(patch);
     own->sums = sums_at(t, unit + (reals ? G : 2 * Q), row + (reals ? 2 * Q : 4 * G)) +
-               w.share * t->places * t->gap;
+                w.share * t->places * t->gap;
 }
 
 HM_INLINE void step_on(const activation_task *t, walk *w)
@@ -116,9 +127,9 @@ HM_INLINE void step_on(const activation_task *t, walk *w)
 
 typedef int patch_sums[4][2][2][4];
 
-/* Adds half a square to 8 units by 32 chains. Bits are the A, as the loads then leave all words where
- * an mma needs them. Rows g and g + 8 of two mma are the chains 4 (g % 2) + j of lane g / 2, and their
- * sums carry a factor 2^j. */
+/* Adds half a square to 8 units by 32 chains. Bits are the A, as the loads then leave all words
+ * where an mma needs them. Rows g and g + 8 of two mma are the chains 4 (g % 2) + j of lane g / 2,
+ * and their sums carry a factor 2^j. */
 HM_INLINE void add_bits(int sums[2][2][4], uint4 weights, uint2 states)
 {
     UNROLLED (m, 2) {
@@ -185,8 +196,10 @@ HM_INLINE void fetch_squares(const activation_task *t, walk *w, operands *to)
     UNROLLED (i, 4)
         to->values[i] = w->left > 0 ? ((global const float4 *)w->states)[4 * i] : 0.F;
     UNROLLED (i, 32)
-        to->weights[i / 4][i % 4] = w->left > 0 ? *(global const uint *)(w->planes[i / 4 % 4] + i % 2 * PLANE_BYTES +
-                                                         in_square(0, i / 16 * 32 + i / 2 % 2 * 16)) : 0;
+        to->weights[i / 4][i % 4] =
+            w->left > 0 ? *(global const uint *)(w->planes[i / 4 % 4] + i % 2 * PLANE_BYTES +
+                                                 in_square(0, i / 16 * 32 + i / 2 % 2 * 16))
+                        : 0;
     step_on(t, w);
 }
 
@@ -218,49 +231,35 @@ HM_INLINE void sum_directly(const activation_task *t, walk *w, operands *from, f
 
 /* ---- Large patches ---- */
 
-HM_INLINE uint ring_column(local const activation *a, warp_place place)
-{
-    return (place.share << a->shape.warps.across) + place.across;
-}
-
-HM_INLINE uint ring_row(local const activation *a, warp_place place)
-{
-    return (place.share << a->shape.warps.down) + place.down;
-}
-
 /* The first two warps down copy a tile each, and the first across the states. */
-HM_INLINE void copy_square(const activation_task *t, warp_place place, uint column, uint row, walk *w,
-                           uint slot)
+HM_INLINE void copy_square(const activation_task *t, warp_place place, uint column, uint row,
+                           walk *w, uint slot)
 {
     local stage *to = &t->memory->ring[slot];
     UNROLLED (plane, 2)
         if (place.down < 2)
-            copy_async(&to->planes[column][place.down % 2][plane][THREAD],
-                       w->planes[0] + plane * PLANE_BYTES, w->left > 0);
+            copy_through_cache(&to->planes[column][place.down % 2][plane][THREAD],
+                               w->planes[0] + plane * PLANE_BYTES, w->left > 0);
     if (place.across == 0)
-        copy_async(&to->states[row][G][Q], w->states, w->left > 0);
+        copy_through_cache(&to->states[row][G][Q], w->states, w->left > 0);
     commit_copies();
     step_on(t, w);
     w->left--;
 }
 
-HM_INLINE void fill_ring(local const activation *a, const activation_task *t, walk *w)
-{
-    const warp_place place = place_of(a->shape.warps);
-    UNROLLED (slot, STAGES - 1)
-        copy_square(t, place, ring_column(a, place), ring_row(a, place), w, slot);
-}
-
 HM_INLINE void sum_through_ring(local const activation *a, const activation_task *t, walk *w)
 {
     const warp_place place = place_of(a->shape.warps);
-    const uint column = ring_column(a, place);
-    const uint row = ring_row(a, place);
+    const uint column = (place.share << a->shape.warps.across) + place.across;
+    const uint row = (place.share << a->shape.warps.down) + place.down;
     const uint squares = (a->shape.input_stride / SQUARE + t->shares - 1) >> (31 - clz(t->shares));
     local stage *ring = t->memory->ring;
+    UNROLLED (slot, STAGES - 1)
+        copy_square(t, place, column, row, w, slot);
     patch_sums sums = {0};
 #pragma unroll 1
-    for (uint square = 0, slot = 0; square < squares; square++, slot = slot + 1 < STAGES ? slot + 1 : 0) {
+    for (uint square = 0, slot = 0; square < squares;
+         square++, slot = slot + 1 < STAGES ? slot + 1 : 0) {
         WAIT_FOR_COPIES(STAGES - 2);
         MEET();
         copy_square(t, place, column, row, w, slot ? slot - 1 : STAGES - 1);
@@ -270,8 +269,8 @@ HM_INLINE void sum_through_ring(local const activation *a, const activation_task
         UNROLLED (b, 2)
             states[b] = load_matrices(&ring[slot].states[row][4 * b + THREAD % 8 / 2][THREAD / 8]);
         UNROLLED (n, 4) {
-            const uint4 weights =
-                load_matrices(&ring[slot].planes[column][n % 2][THREAD / 16][n / 2 * 16 + THREAD % 16]);
+            const uint4 weights = load_matrices(
+                &ring[slot].planes[column][n % 2][THREAD / 16][n / 2 * 16 + THREAD % 16]);
             UNROLLED (b, 2)
                 add_bits(sums[n % 2 * 2 + b], weights, n / 2 ? states[b].hi : states[b].lo);
         }
@@ -283,19 +282,16 @@ HM_INLINE void sum_through_ring(local const activation *a, const activation_task
 
 /* ---- Their sums ---- */
 
-/* Of one chain, or of a whole cell. A branch for each share would take longer than they all do. */
+/* Of one chain, or of a whole cell. */
 HM_INLINE int8 add_shares(const activation_task *t, local const int *sums, const int count)
 {
     const uint gap = t->places * t->gap;
-#define SHARE_AT(i) (count == 1 ? (int8)sums[(i) * gap] : (int8)(((local const int4 *)(sums + (i) * gap))[0], ((local const int4 *)(sums + (i) * gap))[1]))
-    int8 total = SHARE_AT(0);
-    if (t->shares > 1) {
-        total += SHARE_AT(1);
-        if (t->shares > 2)
-            total += SHARE_AT(2) + SHARE_AT(3);
-        if (t->shares > 4 && !is_large(t->patch))
-            total += SHARE_AT(4) + SHARE_AT(5) + SHARE_AT(6) + SHARE_AT(7);
-    }
+#define SHARE_AT(i)                                                                                \
+    (count == 1 ? (int8)sums[(i)*gap]                                                              \
+                : (int8)(((local const int4 *)(sums + (i)*gap))[0],                                \
+                         ((local const int4 *)(sums + (i)*gap))[1]))
+    int8 total;
+    ADD_SHARES(total, is_large(t->patch) ? min(t->shares, 4U) : t->shares, SHARE_AT)
     return total;
 }
 

@@ -110,3 +110,13 @@ OPERATION offer(SHAPE(hm_lanes_shape, shape), global const long *own,
             values[hm_in_row(across, lane, chain, at % across)] =
                 offered_values[hm_in_row(across, first_lane + lane, chain, at % across)];
 }
+
+/* An item to a chain. */
+OPERATION flip(SHAPE(hm_flips, flips), global const long *before, global const long *after,
+               global uint *states)
+{
+    const long bit =
+        GLOBAL_ITEM < flips.rows ? hm_flipped_bit(flips, before, after, GLOBAL_ITEM) : -1;
+    if (bit >= 0)
+        atomic_xor(states + bit / 32, 1U << bit % 32);
+}

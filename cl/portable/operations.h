@@ -56,6 +56,7 @@ typedef struct {
     OPERATION(clamp_known, blocks, hm_lanes_shape, 8)                                              \
     OPERATION(exchange_states, blocks, hm_exchange_shape, 3)                                       \
     OPERATION(offer, blocks, hm_lanes_shape, 8)                                                    \
+    OPERATION(flip, blocks, hm_flips, 3)                                                           \
     OPERATION(penalize_columns, refine, hm_penalty_shape, 6)                                       \
     OPERATION(penalize_rows, refine, hm_penalty_shape, 7)                                          \
     OPERATION(reshape, refine, hm_reshaping_shape, 4)                                              \

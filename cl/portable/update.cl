@@ -3,6 +3,7 @@
  * `dots` holds, for centering, each side's norm and then each row's dot with the other side's
  * offsets: long8 [2 + [side][phase][lane]], with room for the larger phase's lanes in both. If the
  * penalty reaches the biases, each unit's `weighted` follows, visible units first. */
+#include "cl/portable/operations.h"
 #include "cl/portable/tree.cl"
 
 #define UNITS_ACROSS (GROUP < 32 ? GROUP : 32)
@@ -20,7 +21,8 @@ HM_INLINE uint most_lanes(hm_step step)
 #if REALS
 typedef int8 packed_cell;
 #define cell_values(side, cell) (cell)
-#define cell_total(side, cell) ((cell).s0 + (cell).s1 + (cell).s2 + (cell).s3 + (cell).s4 + (cell).s5 + (cell).s6 + (cell).s7)
+#define cell_total(side, cell)                                                                     \
+    ((cell).s0 + (cell).s1 + (cell).s2 + (cell).s3 + (cell).s4 + (cell).s5 + (cell).s6 + (cell).s7)
 
 HM_INLINE int8 load_cell(hm_learning l, int side, int phase, size_t lane, uint unit,
                          PHASE_PARAMETERS)

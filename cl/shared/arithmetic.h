@@ -375,10 +375,11 @@ HM_INLINE uint32_t hm_probability_byte(float odds, float uniform)
     return hm_dither(hm_reciprocal(1.F + odds), uniform);
 }
 
-/* e^x, within 4e-6 of itself and held between 2^-100 and 2^100. */
-HM_INLINE float hm_exp(float x)
+#define HM_EXP_LIMIT 100.F
+
+/* 2^t within 4e-6 of itself, for t within the limit. */
+HM_INLINE float hm_exp2(float t)
 {
-    const float t = hm_within(x * HM_LOG2_E, 100.F);
     const float whole = t + HM_ROUNDER;
     const float f = t - (whole - HM_ROUNDER);
     float p = fmaf(.00132647273F, f, .00967151299F);
@@ -386,6 +387,12 @@ HM_INLINE float hm_exp(float x)
     p = fmaf(p, f, .240222424F);
     p = fmaf(p, f, .693147004F);
     return hm_scale_by(fmaf(p, f, 1.F), whole);
+}
+
+/* e^x, held between 2^-100 and 2^100. */
+HM_INLINE float hm_exp(float x)
+{
+    return hm_exp2(hm_within(x * HM_LOG2_E, HM_EXP_LIMIT));
 }
 
 /* ln(1 + x) for x in [0, 1]. */

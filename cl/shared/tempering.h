@@ -83,6 +83,25 @@ HM_INLINE uint32_t hm_takers(hm_offer_energies energies, uint32_t key, uint32_t 
     return takers;
 }
 
+/* Each chain flips one hidden unit, which the key chooses. */
+typedef struct {
+    uint32_t rows, first_row; /* of this rank, and those of earlier ones */
+    uint32_t units, stride;
+    uint32_t keys[2]; /* of the units, and of their acceptance */
+} hm_flips;
+
+/* The bit that a row flips, counted from the first of the states. Given the negative energies
+ * before and after a first flip, it flips back only where Metropolis's rule refuses; otherwise -1.
+ */
+HM_INLINE int64_t hm_flipped_bit(hm_flips flips, HM_GLOBAL const int64_t *before,
+                                 HM_GLOBAL const int64_t *after, uint32_t row)
+{
+    if (after && hm_accepts(after[row] - before[row], 1.F, flips.keys[1], flips.first_row + row))
+        return -1;
+    const uint32_t unit = hm_hash32(flips.keys[0], flips.first_row + row) % flips.units;
+    return ((int64_t)(row / HM_LANE) * flips.stride + unit) * HM_LANE + row % HM_LANE;
+}
+
 /* One round of offers to trade places: from rungs first_rung, first_rung + 2, ... to the next. */
 typedef struct {
     hm_ladder ladder;

@@ -165,6 +165,12 @@ typedef struct {
     hm_buffer energies[4];
 } hm_offering;
 
+/* See hm_flipped_bit. The energies are optional. */
+typedef struct {
+    hm_flips flips;
+    hm_buffer energies[2], states;
+} hm_flipping;
+
 /* Puts what is known back into freshly drawn units. */
 typedef struct {
     uint32_t lanes, stride;
@@ -299,6 +305,7 @@ typedef struct {
     void (*clamp)(hm_backend *, const hm_clamping *);
     void (*exchange)(hm_backend *, const hm_exchange *);
     void (*offer)(hm_backend *, const hm_offering *);
+    void (*flip)(hm_backend *, const hm_flipping *);
     void (*statistics)(hm_backend *, const hm_rbm *, const hm_phase[2], hm_step,
                        const hm_statistics *);
     void (*update)(hm_backend *, const hm_rbm *, hm_step, const hm_statistics *);

@@ -105,6 +105,16 @@ void hm_host_offer(hm_backend *backend, const hm_offering *job)
     }
 }
 
+void hm_host_flip(hm_backend *backend, const hm_flipping *job)
+{
+    for (uint32_t row = 0; backend->status == HM_OK && row < job->flips.rows; row++) {
+        const int64_t bit =
+            hm_flipped_bit(job->flips, job->energies[0].handle, job->energies[1].handle, row);
+        if (bit >= 0)
+            ((uint8_t *)job->states.handle)[bit / HM_LANE] ^= 1U << bit % HM_LANE;
+    }
+}
+
 void hm_host_clamp(hm_backend *backend, const hm_clamping *job)
 {
     if (backend->status != HM_OK)

@@ -13,6 +13,7 @@ void hm_host_write(hm_backend *backend, hm_buffer to, const void *from, size_t s
 void hm_host_read(hm_backend *backend, void *to, hm_buffer from, size_t size);
 void hm_host_copy(hm_backend *backend, hm_buffer to, hm_buffer from);
 void hm_host_exchange(hm_backend *backend, const hm_exchange *job);
+void hm_host_flip(hm_backend *backend, const hm_flipping *job);
 void hm_host_offer(hm_backend *backend, const hm_offering *job);
 void hm_host_clamp(hm_backend *backend, const hm_clamping *job);
 /* For hm_gathered_row. */

@@ -118,49 +118,34 @@ void hm_reservoir_offer(hm_reservoir *r, uint64_t key)
     offer_run(r, key, 0);
 }
 
-static void flip_unit(const hm_reservoir *r, uint8_t *states, uint32_t key, uint32_t row)
-{
-    const uint32_t unit = hm_hash32(key, r->share.before + row) % r->model->units[HM_HIDDEN];
-    states[row / HM_LANE * r->model->stride[HM_HIDDEN] + unit] ^= 1U << row % HM_LANE;
-}
-
 /* Metropolis's rule with the visible units summed out. Gibbs sampling cannot flip a unit with large
  * weights, since the visible states that it drew hold it fast. It draws the visible units anew. */
-static hm_status try_flips(const hm_reservoir *r, uint64_t key)
+static void try_flips(const hm_reservoir *r, uint64_t key)
 {
-    hm_backend *backend = r->backend;
-    const uint32_t rows = r->share.own;
-    const hm_buffer hidden = r->chain[HM_HIDDEN].states;
-    if (r->model->sides[HM_HIDDEN].real) /* they slide instead */
-        draw(r, r->model, HM_VISIBLE);
-    if (!rows || r->model->sides[HM_HIDDEN].real)
-        return HM_OK;
-    int64_t *energies =
-        hm_allocate(sizeof *energies * 2 * rows + hidden.size, 1, "the chains' states");
-    if (!energies)
-        return HM_ERROR_MEMORY;
-    uint8_t *states = (uint8_t *)(energies + (size_t)2 * rows);
-    const hm_energy energy = {r->energies[OWN], .summed_out = true, .given = true};
-    const hm_activation job = {HM_VISIBLE, rows, &r->chain[HM_HIDDEN], r->chain, .energy = energy};
-    hm_read(backend, states, hidden, hidden.size);
-    for (size_t pass = 0; pass < 2; pass++) {
-        hm_activate(backend, r->model, &job);
-        hm_read(backend, energies + pass * rows, energy.totals, rows * sizeof *energies);
-        for (uint32_t row = 0; row < rows; row++)
-            if (!pass || !hm_accepts(energies[rows + row] - energies[row], 1, key >> 32,
-                                     r->share.before + row))
-                flip_unit(r, states, (uint32_t)key, row);
-        backend->ops->write(backend, hidden, states, hidden.size);
+    const hm_rbm *model = r->model;
+    const hm_units *hidden = &r->chain[HM_HIDDEN];
+    hm_flipping job = {{r->share.own,
+                        r->share.before,
+                        model->units[HM_HIDDEN],
+                        model->stride[HM_HIDDEN],
+                        {(uint32_t)key, key >> 32}},
+                       {r->energies[OWN]},
+                       hidden->states};
+    /* Real units slide instead. */
+    for (size_t pass = 0; r->share.own && !model->sides[HM_HIDDEN].real && pass < 2; pass++) {
+        const hm_energy energy = {job.energies[pass], .summed_out = true, .given = true};
+        hm_activate(r->backend, model,
+                    &(hm_activation){HM_VISIBLE, r->share.own, hidden, r->chain, .energy = energy});
+        r->backend->ops->flip(r->backend, &job);
+        job.energies[1] = r->energies[OWN_ON_RUNG];
     }
-    free(energies);
-    draw(r, r->model, HM_VISIBLE);
-    return backend->status;
+    draw(r, model, HM_VISIBLE);
 }
 
 hm_status hm_reservoir_explore(const hm_reservoir *r, uint64_t key)
 {
     draw(r, r->model, HM_HIDDEN);
-    HM_TRY(try_flips(r, key));
+    try_flips(r, key);
     if (r->backend->ranks.rank)
         return HM_OK;
     const hm_units *chain = r->chain;
@@ -261,7 +246,7 @@ hm_status hm_reservoir_refill(hm_reservoir *r, uint64_t key, uint32_t sweeps, hm
     for (uint32_t run = 0; run < r->depth; run++) {
         for (uint32_t round = run ? GAP_ROUNDS : WARM_ROUNDS; round; round--) {
             offer_run(r, hm_hash(key, round), run);
-            HM_TRY(try_flips(r, hm_hash(hm_hash(key, ~round), run)));
+            try_flips(r, hm_hash(hm_hash(key, ~round), run));
         }
         for (uint32_t half = 0; half < 2 * sweeps; half++)
             draw(r, r->model, half % 2 ? HM_VISIBLE : HM_HIDDEN);

@@ -383,6 +383,7 @@ hm_status hm_cpu_open(const hm_isa *isa, uint32_t threads, hm_backend **backend)
         .clamp = hm_host_clamp,
         .exchange = hm_host_exchange,
         .offer = hm_host_offer,
+        .flip = hm_host_flip,
         .statistics = sum_statistics,
         .update = update,
         .gradient = store_gradient,

@@ -89,9 +89,8 @@ void hm_cl_clamp(hm_backend *backend, const hm_clamping *job)
     hm_cl *cl = (hm_cl *)backend;
     const hm_lanes_shape shape = {.lanes = job->lanes, .stride = job->stride};
     const hm_units *units = job->units;
-    HM_PERFORM(cl, clamp_known, HM_CL_ANY,
-               hm_ceil_div((size_t)job->lanes * job->stride, cl->group), shape,
-               HM_IN(job->missing.handle), HM_IN(job->known->states.handle),
+    HM_PERFORM(cl, clamp_known, HM_CL_ANY, hm_ceil_div((size_t)job->lanes * job->stride, cl->group),
+               shape, HM_IN(job->missing.handle), HM_IN(job->known->states.handle),
                HM_IN(job->known->values.handle), HM_OUT(units->states.handle),
                HM_IN(units->probabilities.handle), HM_OUT(units->values.handle),
                HM_IN(units->means.handle), HM_OUT(job->totals.handle));
@@ -121,6 +120,14 @@ void hm_cl_offer(hm_backend *backend, const hm_offering *job)
                HM_IN(sums[3].handle), HM_IN(job->offered->states.handle),
                HM_IN(job->offered->values.handle), HM_OUT(job->units->states.handle),
                HM_OUT(job->units->values.handle));
+}
+
+void hm_cl_flip(hm_backend *backend, const hm_flipping *job)
+{
+    hm_cl *cl = (hm_cl *)backend;
+    HM_PERFORM(cl, flip, HM_CL_ANY, hm_ceil_div(job->flips.rows, cl->group), job->flips,
+               HM_IN(job->energies[0].handle), HM_IN(job->energies[1].handle),
+               HM_OUT(job->states.handle));
 }
 
 #define PENALTY(job)                                                                               \

@@ -91,7 +91,7 @@ void hm_cl_copy(hm_backend *backend, hm_buffer to, hm_buffer from)
 }
 
 void hm_cl_enqueue(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
-                   const hm_cl_argument *arguments, size_t count)
+                   const hm_cl_argument *arguments, size_t count, cl_event *done)
 {
     if (!hm_cl_works(cl))
         return;
@@ -101,7 +101,7 @@ void hm_cl_enqueue(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
             return;
     const size_t total = groups * items;
     const cl_int code =
-        clEnqueueNDRangeKernel(cl->queue, kernel, 1, NULL, &total, &items, 0, NULL, NULL);
+        clEnqueueNDRangeKernel(cl->queue, kernel, 1, NULL, &total, &items, 0, NULL, done);
     if (code != CL_SUCCESS) {
         char name[64] = "";
         char call[160];
@@ -116,7 +116,7 @@ void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
                   const hm_cl_argument *arguments, size_t count)
 {
     hm_cl_play(cl);
-    hm_cl_enqueue(cl, kernel, groups, items, arguments, count);
+    hm_cl_enqueue(cl, kernel, groups, items, arguments, count, NULL);
 }
 
 cl_kernel hm_cl_operation_kernel(hm_cl *cl, hm_operation operation, hm_cl_edition edition)
@@ -164,9 +164,7 @@ void hm_cl_close(hm_backend *backend)
     }
     if (cl->queue)
         clFinish(cl->queue);
-    free(cl->tape);
-    cl->tape = NULL;
-    hm_buffer_release(backend, &cl->instructions);
+    hm_cl_close_tape(cl);
     for (int i = 0; i < HM_CL_SCRATCH_COUNT; i++)
         hm_buffer_release(backend, &cl->scratch[i]);
     hm_buffer_release(backend, &cl->events);

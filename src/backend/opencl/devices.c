@@ -54,6 +54,11 @@ static bool describe(hm_cl_device *device)
     const size_t there = static_local_memory(real);
     const size_t capped = static_local_memory(device->nvidia);
     device->static_local_memory = capped < there ? capped : there;
+    if (!QUERY(device, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units))
+        return false;
+    const char *fewer = getenv("HARMONIUM_MULTIPROCESSORS"); /* or a smaller one */
+    if (fewer && strtoul(fewer, NULL, 10) - 1 < device->compute_units)
+        device->compute_units = (cl_uint)strtoul(fewer, NULL, 10);
     return QUERY(device, CL_DEVICE_AVAILABLE, available) && available &&
            QUERY(device, CL_DEVICE_COMPILER_AVAILABLE, compiler) && compiler &&
            QUERY(device, CL_DEVICE_ENDIAN_LITTLE, little_endian) && little_endian &&
@@ -61,7 +66,6 @@ static bool describe(hm_cl_device *device)
            QUERY(device, CL_DEVICE_GLOBAL_MEM_SIZE, device->memory) &&
            QUERY(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer) &&
            QUERY(device, CL_DEVICE_LOCAL_MEM_SIZE, device->local_memory) &&
-           QUERY(device, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units) &&
            QUERY(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, device->largest_group);
 }
 

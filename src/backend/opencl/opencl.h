@@ -46,8 +46,7 @@ typedef struct {
     hm_buffer scratch[HM_CL_SCRATCH_COUNT];
     unsigned energies; /* so far: they take turns with the inputs' buffers */
     hm_cl_program *programs;
-    hm_cl_tape *tape; /* these three are the tensor family's */
-    hm_buffer instructions;
+    hm_cl_tape *tape; /* these two are the tensor family's */
     hm_cl_tiling tilings[HM_CL_TILINGS];
 } hm_cl;
 
@@ -90,7 +89,7 @@ typedef struct {
     }
 
 void hm_cl_enqueue(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
-                   const hm_cl_argument *arguments, size_t count);
+                   const hm_cl_argument *arguments, size_t count, cl_event *done);
 /* The same, after what is on the tape. */
 void hm_cl_launch(hm_cl *cl, cl_kernel kernel, size_t groups, size_t items,
                   const hm_cl_argument *arguments, size_t count);
@@ -186,6 +185,7 @@ void hm_cl_count_operation(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire o
 /* ---- tape.c ---- */
 
 void hm_cl_open_tape(hm_cl *cl);
+void hm_cl_close_tape(hm_cl *cl);
 void hm_cl_record(hm_cl *cl, const hm_cl_work *work);
 #define HM_RECORD(cl, ...) hm_cl_record(cl, HM_WORK(__VA_ARGS__))
 /* Launches what has been recorded, if anything. All else that is queued must do that first. */
@@ -222,6 +222,7 @@ void hm_cl_sum_energy(hm_cl *cl, const hm_rbm *rbm, const hm_activation *half, u
 hm_units hm_cl_product_units(hm_cl *cl, const hm_rbm *rbm, const hm_activation *job);
 bool hm_cl_activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job);
 void hm_cl_clamp(hm_backend *backend, const hm_clamping *job);
+void hm_cl_flip(hm_backend *backend, const hm_flipping *job);
 void hm_cl_offer(hm_backend *backend, const hm_offering *job);
 void hm_cl_penalize(hm_backend *backend, const hm_rbm *rbm, const hm_penalty *penalty,
                     const hm_gradient *gradient);
@@ -256,8 +257,8 @@ void hm_cl_ascend(hm_backend *backend, const hm_rbm *rbm, hm_step step,
     .write = hm_cl_write, .read = hm_cl_read, .finish = hm_cl_finish, .close = hm_cl_close,        \
     .gather = hm_cl_gather, .gradient = hm_cl_gradient, .draw = hm_cl_draw,                        \
     .energy = hm_cl_energy, .clamp = hm_cl_clamp, .exchange = hm_cl_exchange,                      \
-    .offer = hm_cl_offer, .penalize = hm_cl_penalize, .reshape = hm_cl_reshape,                    \
-    .softmax_errors = hm_cl_softmax_errors
+    .offer = hm_cl_offer, .flip = hm_cl_flip, .penalize = hm_cl_penalize,                          \
+    .reshape = hm_cl_reshape, .softmax_errors = hm_cl_softmax_errors
 
 /* The arguments of a product's kernel. Outputs are in the kernel's order. */
 typedef struct {

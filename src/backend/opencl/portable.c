@@ -75,20 +75,23 @@ static void reduce_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *pr
     }
 }
 
-/* See tiled.cl. */
-enum { TILE_UNITS = 64, TILE_LANES = 16, TILE_ITEMS = 256 };
+/* See tables.cl. */
+enum { TABLE_ITEMS = 256, TABLE_UNITS = 32, TABLE_LANES = 32, TABLE_INPUTS = 1 << 16 };
 
-static cl_kernel large_tiles_kernel(hm_cl *cl, unsigned target)
+static cl_kernel table_kernel(hm_cl *cl, unsigned target, size_t lanes)
 {
-    return hm_cl_kernel(cl, "portable/tiled.cl", "tiled_product", "-DTARGET=%u", target);
+    return hm_cl_kernel(cl, "portable/table_product.cl", "table_product", "-DTARGET=%u -DLANES=%zu",
+                        target, lanes);
 }
 
-static void large_tiles(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
+static size_t table_groups(hm_product shape, size_t lanes)
 {
-    const hm_product shape = product->shape;
-    cl_kernel kernel = large_tiles_kernel(cl, shape.target);
-    const size_t groups = shape.stride / TILE_UNITS * hm_ceil_div(hm_lanes(shape.rows), TILE_LANES);
-    hm_cl_launch_product(cl, kernel, groups, TILE_ITEMS, rbm->weights, product);
+    return shape.stride / TABLE_UNITS * hm_ceil_div(hm_lanes(shape.rows), lanes * TABLE_LANES);
+}
+
+static bool has_tables(const hm_cl *cl)
+{
+    return cl->family != HM_KERNEL_REDUCE && cl->group >= TABLE_ITEMS;
 }
 
 static void small_tiles(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
@@ -105,15 +108,17 @@ static void small_tiles(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *produ
     hm_cl_launch_product(cl, kernel, groups, cl->group, rbm->weights, product);
 }
 
-/* Large tiles reuse each weight most, but only pay once there are enough of them to fill the
- * device. */
+/* Tables pay if many rows use each, and there are enough of them to fill the device. */
 void hm_cl_portable_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
 {
-    const size_t lanes = hm_lanes(product->shape.rows);
-    const size_t tiles = product->shape.stride / TILE_UNITS * lanes / TILE_LANES;
-    const bool filling = lanes >= TILE_LANES / 2 && tiles >= cl->device.compute_units;
-    if (cl->family != HM_KERNEL_REDUCE && cl->group >= TILE_ITEMS && filling)
-        large_tiles(cl, rbm, product);
+    const hm_product shape = product->shape;
+    const size_t lanes = 1 + (hm_lanes(shape.rows) > 3 * TABLE_LANES / 2 &&
+                              table_groups(shape, 2) >= cl->device.compute_units);
+    if (has_tables(cl) && shape.input_stride <= TABLE_INPUTS &&
+        hm_lanes(shape.rows) >= TABLE_LANES / 2 &&
+        table_groups(shape, lanes) >= cl->device.compute_units / 2)
+        hm_cl_launch_product(cl, table_kernel(cl, shape.target, lanes), table_groups(shape, lanes),
+                             TABLE_ITEMS, rbm->weights, product);
     else if (cl->family != HM_KERNEL_REDUCE)
         small_tiles(cl, rbm, product);
     else
@@ -177,11 +182,27 @@ static cl_kernel pairs_kernel(hm_cl *cl, size_t tall)
                         across, cl->group / across, tall);
 }
 
+/* See table_pairs.cl. */
+static bool learn_by_tables(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning)
+{
+    enum { VISIBLE = 256, HIDDEN = 64 };
+    const hm_learning *l = &learning->shape;
+    const size_t groups =
+        hm_ceil_div(l->stride[HM_VISIBLE], VISIBLE) * (l->stride[HM_HIDDEN] / HIDDEN);
+    if (!has_tables(cl) || !(l->work & HM_UPDATE) || !hm_balanced(l->step) ||
+        l->stride[HM_VISIBLE] < VISIBLE / 2 || groups < cl->device.compute_units / 3)
+        return false;
+    HM_LAUNCH(cl, hm_cl_kernel(cl, "portable/table_pairs.cl", "table_pairs", "%s", ""), groups,
+              TABLE_ITEMS, HM_VALUE(*l), HM_CL_PHASES(*learning), HM_BUFFER(learning->corrections),
+              HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities), HM_BUFFER(cl->events));
+    return true;
+}
+
 static void learn_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
                         const hm_statistics *statistics, uint32_t work)
 {
     const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, phases, step, statistics, work);
-    if (hm_is_real(rbm))
+    if (hm_is_real(rbm) || learn_by_tables(cl, rbm, &learning))
         return;
     const size_t across = at_most(cl->group, PAIRS_ACROSS);
     const size_t down = cl->group / across;
@@ -272,8 +293,8 @@ hm_status hm_cl_build_ahead(hm_backend *backend)
     hm_cl_operation_kernel(cl, HM_DO_reshape, HM_CL_ANY);
     hm_cl_dense_kernel(cl);
     pairs_kernel(cl, 4);
-    if (cl->family == HM_KERNEL_TILED && cl->group >= TILE_ITEMS)
-        large_tiles_kernel(cl, HM_HIDDEN);
+    if (has_tables(cl))
+        table_kernel(cl, HM_HIDDEN, 1);
     return backend->status;
 }
 

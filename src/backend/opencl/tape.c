@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_LENGTH = 64,   /* instructions: the device starts on them while more are recorded */
-    CAPACITY = 1024,     /* each further tape is twice as long, up to this */
-    SENT = 8 * CAPACITY, /* those that may still be on their way to it */
-    MOST_TASKS = 4096,   /* for each multiprocessor: a display's driver may end a long launch */
+    FIRST_LENGTH = 64, /* instructions: the device starts on them while more are recorded */
+    CAPACITY = 1024,   /* each further tape is twice as long, up to this */
+    REELS = 3,         /* tapes on the device, which are sent while others play */
+    MOST_TASKS = 4096, /* for each multiprocessor: a display's driver may end a long launch */
     ROLL_CALL_PATIENCE = 256, /* polls */
 };
 
@@ -22,26 +22,25 @@ struct hm_cl_tape {
     hm_cl_repertoire needed;
     cl_kernel player; /* that has it */
     uint32_t length;  /* at which it is played */
-    uint32_t count, buffer_count, sent_count;
+    uint32_t count, buffer_count;
     size_t tasks;
     tracked buffers[HM_TAPE_BUFFERS];
     struct {
         uint32_t instructions, tasks;
     } phases[CAPACITY];
-    hm_instruction recorded[CAPACITY], sent[SENT];
+    hm_instruction recorded[CAPACITY], sorted[1 + CAPACITY];
+    cl_command_queue sender;
+    struct {
+        hm_buffer buffer;
+        cl_event played;
+    } reels[REELS];
+    uint32_t next_reel;
 };
 
 /* Puts the instructions in the order of their phases, after a blank one. */
-static const hm_instruction *sort_by_phase(hm_cl *cl)
+static void sort_by_phase(hm_cl_tape *tape)
 {
-    hm_cl_tape *tape = cl->tape;
-    if (tape->sent_count + 1 + tape->count > SENT) {
-        hm_cl_check(cl, clFinish(cl->queue), "clFinish");
-        tape->sent_count = 0;
-    }
-    hm_instruction *sorted = tape->sent + tape->sent_count;
-    tape->sent_count += 1 + tape->count;
-    *sorted = (hm_instruction){0};
+    hm_instruction *sorted = tape->sorted;
     for (uint32_t phase = 0, place = 1; phase < tape->count; phase++) {
         const uint32_t count = tape->phases[phase].instructions;
         tape->phases[phase].instructions = place;
@@ -51,7 +50,6 @@ static const hm_instruction *sort_by_phase(hm_cl *cl)
         sorted[tape->phases[tape->recorded[i].phase].instructions++] = tape->recorded[i];
     for (uint32_t i = 1; i <= tape->count; i++)
         sorted[i].phase = sorted[i].first ? 0 : sorted[i].phase;
-    return sorted;
 }
 
 static void play(hm_cl *cl)
@@ -59,22 +57,31 @@ static void play(hm_cl *cl)
     hm_cl_tape *tape = cl->tape;
     if (!tape->count || !hm_cl_works(cl))
         return;
-    const hm_instruction *sorted = sort_by_phase(cl);
+    sort_by_phase(tape);
     const uint32_t count = tape->count;
     memset(tape->phases, 0, count * sizeof *tape->phases);
     tape->count = 0;
+    const hm_buffer reel = tape->reels[tape->next_reel].buffer;
+    cl_event *played = &tape->reels[tape->next_reel].played;
+    tape->next_reel = (tape->next_reel + 1) % REELS;
+    if (*played) {
+        hm_cl_check(cl, clWaitForEvents(1, played), "clWaitForEvents");
+        clReleaseEvent(*played);
+        *played = NULL;
+    }
     hm_cl_check(cl,
-                clEnqueueWriteBuffer(cl->queue, cl->instructions.handle, CL_FALSE, 0,
-                                     (1 + count) * sizeof *sorted, sorted, 0, NULL, NULL),
+                clEnqueueWriteBuffer(tape->sender, reel.handle, CL_TRUE, 0,
+                                     (1 + count) * sizeof *tape->sorted, tape->sorted, 0, NULL,
+                                     NULL),
                 "clEnqueueWriteBuffer");
     const uint32_t patience = cl->patience < ROLL_CALL_PATIENCE ? cl->patience : ROLL_CALL_PATIENCE;
-    hm_cl_argument arguments[3 + HM_TAPE_BUFFERS] = {HM_BUFFER(cl->instructions), HM_VALUE(count),
+    hm_cl_argument arguments[3 + HM_TAPE_BUFFERS] = {HM_BUFFER(reel), HM_VALUE(count),
                                                      HM_VALUE(patience)};
     for (uint32_t i = 0; i < HM_TAPE_BUFFERS; i++)
         arguments[3 + i] =
             (hm_cl_argument){sizeof(cl_mem), &tape->buffers[i < tape->buffer_count ? i : 0].handle};
     hm_cl_enqueue(cl, tape->player, cl->device.compute_units, (size_t)HM_CREWS * HM_CREW, arguments,
-                  sizeof arguments / sizeof *arguments);
+                  sizeof arguments / sizeof *arguments, played);
 }
 
 void hm_cl_play(hm_cl *cl)
@@ -184,11 +191,31 @@ void hm_cl_record(hm_cl *cl, const hm_cl_work *work)
 
 void hm_cl_open_tape(hm_cl *cl)
 {
-    cl->instructions =
-        hm_cl_allocate(&cl->base, (1 + CAPACITY) * sizeof(hm_instruction), "the tape");
-    cl->tape = hm_allocate(1, sizeof *cl->tape, "the tape");
-    if (cl->tape)
-        cl->tape->length = FIRST_LENGTH;
-    else
+    hm_cl_tape *tape = cl->tape = hm_allocate(1, sizeof *tape, "the tape");
+    if (!tape) {
         cl->base.status = HM_ERROR_MEMORY;
+        return;
+    }
+    for (size_t i = 0; i < REELS; i++)
+        tape->reels[i].buffer = hm_cl_allocate(&cl->base, sizeof tape->sorted, "the tape");
+    tape->length = FIRST_LENGTH;
+    if (!hm_cl_works(cl) || !hm_cl_check(cl, clFinish(cl->queue), "clFinish"))
+        return;
+    cl_int code = CL_SUCCESS;
+    tape->sender = clCreateCommandQueue(cl->context, cl->device.id, 0, &code);
+    hm_cl_check(cl, code, "clCreateCommandQueue");
+}
+
+void hm_cl_close_tape(hm_cl *cl)
+{
+    hm_cl_tape *tape = cl->tape;
+    cl->tape = NULL;
+    for (size_t i = 0; tape && i < REELS; i++) {
+        hm_buffer_release(&cl->base, &tape->reels[i].buffer);
+        if (tape->reels[i].played && !hm_cl_is_lost())
+            clReleaseEvent(tape->reels[i].played);
+    }
+    if (tape && tape->sender && !hm_cl_is_lost())
+        clReleaseCommandQueue(tape->sender);
+    free(tape);
 }

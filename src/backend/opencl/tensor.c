@@ -195,7 +195,7 @@ static void copy(hm_backend *backend, hm_buffer to, hm_buffer from)
     else
         HM_RECORD((hm_cl *)backend, copy_words, HM_CL_ANY,
                   hm_ceil_div(words, (size_t)HM_COPIED_WORDS * HM_CREW), words, HM_IN(from.handle),
-                  HM_OUT(to.handle));
+                  {to.handle, 0, words < HM_CL_PARTS ? (1U << words) - 1 : HM_CL_WHOLE});
 }
 
 /* ---- Statistics and updates ---- */
