@@ -21,6 +21,9 @@
 #define SHAPE_WORDS (HEADER_WORDS + sizeof(hm_any_shape) / sizeof(ulong))
 #define WINDOW (uint)(ITEMS / WORDS) /* instructions in local memory */
 
+/* With more long tasks than this, the second crew starts half a task late. */
+enum { STAGGERED_TASKS = 4, STAGGER_CYCLES = 4000 };
+
 #define PLAYER(name)                                                                               \
     HM_INLINE void play_##name(local const hm_instruction *in, uint task, local void *memory,      \
                                turn now)
@@ -59,18 +62,21 @@ PLAYER(copy_words)
 
 #define EIGHT(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
 
-#define VARIANT(name, number) (HAS(HM_DO_##name + (number)) && in->operation == HM_DO_##name + (number))
+#define VARIANT(name, number)                                                                      \
+    (HAS(HM_DO_##name + (number)) && in->operation == HM_DO_##name + (number))
 #define PORTABLE(name, file, type, count)                                                          \
     if (VARIANT(name, 0))                                                                          \
         play_##name(in, task, memory, now);                                                        \
     else
 #define ACTIVATION(n)                                                                              \
     if (n < HM_WAYS * HM_PATCHES && VARIANT(activate, n))                                          \
-        activate((local const activation *)&in->shape, task, n % HM_PATCHES, n / HM_PATCHES, memory, now); \
+        activate((local const activation *)&in->shape, task, n % HM_PATCHES, n / HM_PATCHES,       \
+                 memory, now);                                                                     \
     else
 #define PRODUCT(n)                                                                                 \
     if (HM_DO_multiply + n < HM_DO_move_weights && VARIANT(multiply, n))                           \
-        multiply((local const multiplication *)&in->shape, task, n / HM_LAYOUTS, n % HM_LAYOUTS, memory, now); \
+        multiply((local const multiplication *)&in->shape, task, n / HM_LAYOUTS, n % HM_LAYOUTS,   \
+                 memory, now);                                                                     \
     else
 #define MOVE(n)                                                                                    \
     if (n < HM_MOVES && VARIANT(move_weights, n))                                                  \
@@ -80,7 +86,7 @@ PLAYER(copy_words)
 HM_INLINE void play(local const hm_instruction *in, uint task, local void *memory, turn now)
 {
     // clang-format off
-    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(ACTIVATION, 02) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01) EIGHT(MOVE, 00)
+    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(ACTIVATION, 02) EIGHT(ACTIVATION, 03) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01) EIGHT(MOVE, 00)
     HM_EACH_PORTABLE_OPERATION(PORTABLE)
     play_copy_words(in, task, memory, now);
     // clang-format on
@@ -161,6 +167,12 @@ kernel GROUP_OF(ITEMS) void play_tape(global hm_instruction *tape, uint count,
             sync_warps(0, ITEMS / 32);
             if (get_local_id(0) == ITEMS - 1)
                 increment_release(now.counter);
+        }
+        if (in->tasks > STAGGERED_TASKS * HM_CREWS && (CREW + in->tasks) % HM_CREWS &&
+            in->operation >= HM_DO_activate && in->operation < HM_DO_multiply && WGMMA) {
+            await(now);
+            now.awaited = 0;
+            pause(STAGGER_CYCLES);
         }
 #pragma unroll 1
         for (uint task = (CREW + in->tasks) % HM_CREWS; task < in->tasks / HM_CREWS;

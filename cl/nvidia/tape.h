@@ -13,9 +13,10 @@ enum {
 
 /* The tape's own operations come in variants, so that a program has only the code that it needs. */
 
-/* An activation's: what one warp sums, as units by chains, and the way in which they are drawn. Bits
- * are binary units that need no values or means, and a mixed block is both plain and groups. */
-enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_64_BY_128, HM_PATCHES };
+/* An activation's: what one warp sums, as units by chains, and the way in which they are drawn.
+ * Bits are binary units that need no values or means, and a mixed block is both plain and groups.
+ */
+enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_64_BY_128, HM_32_BY_256, HM_PATCHES };
 enum { HM_BITS, HM_PLAIN, HM_GROUPS, HM_BOTH, HM_SHAPED, HM_WAYS };
 /* A product's: its finish, and which factor is transposed. */
 enum { HM_NONE_TRANSPOSED, HM_LEFT_TRANSPOSED, HM_RIGHT_TRANSPOSED, HM_LAYOUTS };
@@ -32,7 +33,7 @@ typedef enum {
 } hm_operation;
 
 enum { HM_WIDEST_GROUP = 63 }; /* that fits an item's registers */
-enum { HM_COPIED_WORDS = 4 }; /* by one item */
+enum { HM_COPIED_WORDS = 4 };  /* by one item */
 
 /* A crew's 8 warps share a task out: 2^across of them by columns, 2^down by rows, and the rest by
  * terms. */

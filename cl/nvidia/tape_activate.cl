@@ -223,8 +223,8 @@ HM_INLINE void find_task(local const activation *a, uint number, const int patch
                          local activation_memory *memory, activation_task *t)
 {
     const hm_block block = a->shape.block.block;
-    const hm_warps warps = {patch == HM_64_BY_128 ? 0 : a->shape.warps.across,
-                            patch == HM_64_BY_128 ? 0 : a->shape.warps.down};
+    const hm_warps warps = {BY_WGMMA(patch) ? 0 : a->shape.warps.across,
+                            BY_WGMMA(patch) ? 0 : a->shape.warps.down};
     t->patch = patch;
     t->memory = memory;
     t->first_item = number / a->shape.tasks_down * a->shape.items;
@@ -234,7 +234,7 @@ HM_INLINE void find_task(local const activation *a, uint number, const int patch
     t->row_bits = ROW_BITS(patch) + warps.down;
     t->first_lane = number % a->shape.tasks_down << t->row_bits >> 3;
     t->lanes = min(1U << t->row_bits >> 3, lanes_of(a->shape.block.rows) - t->first_lane);
-    t->shares = patch == HM_64_BY_128 ? 1 : place_of(warps).shares;
+    t->shares = BY_WGMMA(patch) ? 1 : place_of(warps).shares;
     t->places = patch == HM_8_BY_32 ? a->shape.places : is_large(patch) ? 1 : 2;
     t->gap = PITCH(patch) << (t->unit_bits + warps.down);
     t->as_floats = way == HM_GROUPS && t->shares == 1 && !a->inputs &&
@@ -287,7 +287,7 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
     const bool mixed = ways == HM_BOTH;
     const int way = mixed ? HM_GROUPS : ways;
     walk w;
-    if (patch == HM_64_BY_128)
+    if (BY_WGMMA(patch))
         start_wgmma_walk(a, &t, &w);
     else
         start_walk(a, &t, &w);
@@ -299,7 +299,7 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
     await(now);
     const float bias = way == HM_GROUPS ? *bias_at : 0.F;
     if (is_large(patch)) { /* it leaves no registers for a drawing */
-        if (patch == HM_64_BY_128)
+        if (BY_WGMMA(patch))
             sum_by_wgmma(a, &t, &w);
         else
             sum_through_ring(a, &t, &w);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { TIMINGS = 5 };
+enum { TIMINGS = 5, WARMING = 3 };
 static const double TIMING_SECONDS = .15;
 
 static hm_status time_updates(hm_trainer *trainer, uint64_t count, double *seconds)
@@ -26,16 +26,14 @@ static int compare_doubles(const void *first, const void *second)
 
 static hm_status median_update_seconds(hm_trainer *trainer, double *median)
 {
-    /* The first update may build kernels. The next ones warm the device up and size a timing. */
+    /* The first update may build kernels, and so may a job that turns out to go on. The others warm
+     * the device up and size a timing. */
     double seconds = 0;
     TRY(time_updates(trainer, 1, &seconds));
     uint64_t count = 1;
-    for (;; count *= 2) {
+    for (int long_ones = 0; long_ones < WARMING; count *= long_ones ? 1 : 2) {
         TRY(time_updates(trainer, count, &seconds));
-        if (seconds >= TIMING_SECONDS / 2) /* once more, in case that was a build */
-            TRY(time_updates(trainer, count, &seconds));
-        if (seconds >= TIMING_SECONDS / 2)
-            break;
+        long_ones = seconds >= TIMING_SECONDS / 2 ? long_ones + 1 : 0;
     }
     count = 1 + (uint64_t)((double)count * TIMING_SECONDS / seconds);
 

@@ -336,6 +336,8 @@ static hm_status run_shapes(verification *v)
         {19, 21, 43, 37, 0, 1, 16, GAUSSIAN | LINEAR | GAINS | DAMPED | CENTRED | INCOMPLETE, 25},
         {531, 21, 23, 13, 11, 1, 1, LISTED | WEIGHTED | CENTRED, 5},
         {70, 21, 23, 13, 0, 1, 16, LISTED | DRELU, 3},
+        /* Long enough for a GPU to play all its operations with one program. */
+        {19, 9, 5, 5, 8, 20, 1, CATEGORICAL | DRELU | DAMPED | CENTRED, 300},
         /* So few rows are learned fast enough to freeze a rung on the way. */
         {67, 21, 7, 7, 24, 1, 1, TRAJECTORY | DAMPED | CENTRED | HELD_OUT, 87},
         {37, 35, 5, 3, 8, 2, 1, TRAJECTORY | CATEGORICAL | CENTRED | WEIGHTED | INCOMPLETE, 45},

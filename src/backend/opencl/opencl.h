@@ -111,8 +111,8 @@ typedef struct {
 
 /* What a program must be built with for an operation; 0 where it does not matter. */
 typedef struct {
-    uint8_t reals;  /* 1 + REALS */
-    uint8_t widest; /* WIDEST */
+    uint32_t reals;  /* 1 + REALS */
+    uint32_t widest; /* WIDEST */
 } hm_cl_edition;
 
 #define HM_CL_ANY ((hm_cl_edition){0})

@@ -279,7 +279,7 @@ static bool learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[
         return false;
     const hm_cl_learning learning =
         hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_STATISTICS | HM_UPDATE);
-    if (is_large(cl, rbm, step.rows[0]) && hm_balanced(step) && !step.adam)
+    if (is_large(cl, rbm, step.rows[0] + step.rows[1]) && hm_balanced(step) && !step.adam)
         learn_by_wgmma(cl, rbm, &learning);
     else
         move_weights(cl, rbm, &learning, phases, (hm_buffer){0});

@@ -6,8 +6,9 @@ enum {
     WARP_BITS = 3,            /* of a crew's warps */
     WARP_INPUTS = 1 << 16,    /* the most that one warp can sum in 32 bits */
     WARP_TERMS = 1 << 14,     /* likewise of two real factors */
+    WGMMA_INPUTS = 512,       /* fewer do not make up for its longer start */
     ROUND_TRIP = 650,         /* to the shared cache */
-    CACHE_BYTES_A_CYCLE = 36, /* that it gives each multiprocessor */
+    CACHE_BYTES_A_CYCLE = 24, /* that it gives each multiprocessor */
 };
 
 /* What one task takes of the tensor cores, of the cache and of the schedulers; and how long it
@@ -41,14 +42,15 @@ typedef struct {
 static const patch PATCHES[] = {[HM_8_BY_32] = {8, 32, 6, 4, 30},
                                 [HM_16_BY_64] = {16, 64, 2, 16, 55},
                                 [HM_32_BY_8_REALS] = {32, 8, 2, 8, 80},
-                                [HM_64_BY_128] = {64, 128, 8, 64, 150}};
+                                [HM_64_BY_128] = {64, 128, 8, 64, 150},
+                                [HM_32_BY_256] = {32, 256, 8, 64, 200}};
 
 static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, uint32_t widest)
 {
     const patch p = PATCHES[s->patch];
     const size_t all_steps = s->input_stride / 32;
     const size_t shares =
-        s->patch == HM_64_BY_128 ? 1 : 1U << (WARP_BITS - s->warps.across - s->warps.down);
+        s->patch >= HM_64_BY_128 ? 1 : 1U << (WARP_BITS - s->warps.across - s->warps.down);
     const size_t steps = 2 * hm_ceil_div(all_steps / 2, shares);
     const size_t units = least(s->items, s->block.block.items) * widest;
     const size_t rows = least(p.rows << s->warps.down, hm_round_up(s->block.rows, HM_LANE));
@@ -58,23 +60,28 @@ static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, u
     const bool by_chain = widest > 1 || hm_is_shaped(s->block.block.kind);
     const size_t chains = by_chain ? units / widest * rows : 0;
     const size_t drawing = widest > 1 ? 150 + 28 * widest : 500;
-    const load task = {
-        (double)(warps * all_steps * p.products),
-        (double)(all_steps * (64 * units + rows * (s->input_scale > 0 ? 128 : 4))),
-        (double)(warps * all_steps * p.instructions + (150 << WARP_BITS) +
-                 hm_ceil_div(cells, 32) * joining + hm_ceil_div(chains, 32) * drawing),
-        (double)(hm_ceil_div(steps, p.depth) * ROUND_TRIP / 2 + ROUND_TRIP +
-                 hm_ceil_div(cells, HM_CREW) * joining + hm_ceil_div(chains, HM_CREW) * drawing)};
+    const load task = {(double)(warps * all_steps * p.products),
+                       (double)(all_steps * (64 * units + rows * (s->input_scale > 0 ? 128 : 4))),
+                       (double)(warps * all_steps * p.instructions + (150 << WARP_BITS) +
+                                hm_ceil_div(cells, 32) * joining +
+                                hm_ceil_div(chains, 32) * drawing),
+                       (double)(hm_ceil_div(steps, p.depth) * ROUND_TRIP / 2 + ROUND_TRIP +
+                                hm_ceil_div(cells, HM_CREW) * 2 * joining +
+                                (p.units * p.rows > HM_CREW ? 2 * ROUND_TRIP : 0) +
+                                hm_ceil_div(chains, HM_CREW) * drawing)};
     return cycles(cl, hm_cl_activation_tasks(s), task);
 }
 
 static bool can_tile(const hm_cl *cl, const hm_activation_shape *s)
 {
     const uint32_t used = s->warps.across + s->warps.down;
+    const bool wgmma =
+        cl->device.wgmma && s->places == 1 && !used && s->input_stride >= WGMMA_INPUTS;
     const bool own[HM_PATCHES] = {[HM_8_BY_32] = true,
                                   [HM_16_BY_64] = s->places == 1 && s->warps.down,
                                   [HM_32_BY_8_REALS] = true,
-                                  [HM_64_BY_128] = s->places == 1 && !used && cl->device.wgmma};
+                                  [HM_64_BY_128] = wgmma,
+                                  [HM_32_BY_256] = wgmma};
     return own[s->patch] && (s->patch == HM_32_BY_8_REALS) == (s->input_scale > 0) &&
            used <= WARP_BITS && s->input_stride <= (uint32_t)WARP_INPUTS << (WARP_BITS - used);
 }
