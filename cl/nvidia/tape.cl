@@ -86,7 +86,7 @@ PLAYER(copy_words)
 HM_INLINE void play(local const hm_instruction *in, uint task, local void *memory, turn now)
 {
     // clang-format off
-    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(ACTIVATION, 02) EIGHT(ACTIVATION, 03) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01) EIGHT(MOVE, 00)
+    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(ACTIVATION, 02) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01) EIGHT(MOVE, 00)
     HM_EACH_PORTABLE_OPERATION(PORTABLE)
     play_copy_words(in, task, memory, now);
     // clang-format on

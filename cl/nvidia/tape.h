@@ -16,8 +16,8 @@ enum {
 /* An activation's: what one warp sums, as units by chains, and the way in which they are drawn.
  * Bits are binary units that need no values or means, and a mixed block is both plain and groups.
  */
-enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_64_BY_128, HM_32_BY_256, HM_PATCHES };
-enum { HM_BITS, HM_PLAIN, HM_GROUPS, HM_BOTH, HM_SHAPED, HM_WAYS };
+enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_64_BY_128, HM_PATCHES };
+enum { HM_DRAW_BITS, HM_DRAW_PLAIN, HM_DRAW_GROUPS, HM_DRAW_BOTH, HM_DRAW_SHAPED, HM_WAYS };
 /* A product's: its finish, and which factor is transposed. */
 enum { HM_NONE_TRANSPOSED, HM_LEFT_TRANSPOSED, HM_RIGHT_TRANSPOSED, HM_LAYOUTS };
 /* The weights': only to write the planes, only to store the pairs, or to take a step. */

@@ -17,7 +17,7 @@ typedef struct {
 
 HM_INLINE bool by_chain(const int way)
 {
-    return way == HM_GROUPS || way == HM_SHAPED;
+    return way == HM_DRAW_GROUPS || way == HM_DRAW_SHAPED;
 }
 
 /* In a mixed block it has units of one way, and passes the others over. The groups never change, so
@@ -32,13 +32,14 @@ HM_INLINE void find_drawing(local const activation *a, const activation_task *t,
     uint item = t->first_item + min(d->own, t->items - 1);
     d->start = d->own;
     d->count = 1;
-    if (way == HM_GROUPS || mixed) {
+    if (way == HM_DRAW_GROUPS || mixed) {
         global const uint *starts = job.groups + job.shape.block.first_group + item;
         d->start = starts[0] - t->first_unit;
         d->count = starts[1] - starts[0];
     }
-    d->exists = d->own < t->items && lane < t->lanes &&
-                (!mixed || (hm_kind_of_item(&job, &item) == HM_CATEGORICAL) == (way == HM_GROUPS));
+    d->exists =
+        d->own < t->items && lane < t->lanes &&
+        (!mixed || (hm_kind_of_item(&job, &item) == HM_CATEGORICAL) == (way == HM_DRAW_GROUPS));
     const size_t cell =
         (size_t)4 * job.shape.stride * (t->first_lane + lane) + t->first_unit + d->start;
     d->words = a->generators && d->exists ? a->generators + cell : 0;
@@ -49,31 +50,31 @@ HM_INLINE void fetch_drawing(local const activation *a, const activation_task *t
 {
     const uint stride = a->shape.block.stride;
     const uint unit = t->first_unit + d->start;
-    const bool wanted = d->words && way != HM_PLAIN;
+    const bool wanted = d->words && way != HM_DRAW_PLAIN;
     d->generator.x = wanted ? d->words[0] : 0;
     d->generator.y = wanted ? d->words[stride] : 0;
     d->generator.z = wanted ? d->words[2 * stride] : 0;
     d->generator.w = wanted ? d->words[3 * stride] : 0;
-    d->bias = wanted && way != HM_GROUPS ? a->parameters[unit] : 0.F;
+    d->bias = wanted && way != HM_DRAW_GROUPS ? a->parameters[unit] : 0.F;
     UNROLLED (i, 4) {
-        if (way == HM_PLAIN)
+        if (way == HM_DRAW_PLAIN)
             bring_near(d->words + i * stride, d->words);
-        if (way == HM_SHAPED && i < HM_DRELU_ROWS)
+        if (way == HM_DRAW_SHAPED && i < HM_DRELU_ROWS)
             bring_near(a->unit_shapes + i * stride + unit, d->words);
     }
-    if (way == HM_PLAIN)
+    if (way == HM_DRAW_PLAIN)
         bring_near(a->parameters + unit, d->words);
 }
 
 HM_INLINE void draw_numbers(local const activation *a, const int way, drawing *d)
 {
-    if (way == HM_BITS)
+    if (way == HM_DRAW_BITS)
         draw_uniforms(&d->generator, d->uniforms);
-    UNROLLED_BELOW (n, way == HM_SHAPED ? 2 : way == HM_GROUPS, 2)
+    UNROLLED_BELOW (n, way == HM_DRAW_SHAPED ? 2 : way == HM_DRAW_GROUPS, 2)
         d->uniforms[n] = draw_own_uniform(&d->generator);
     if (by_chain(way))
         sync_warp();
-    if (d->words && (way == HM_BITS || (by_chain(way) && ITEM % HM_LANE == 0)))
+    if (d->words && (way == HM_DRAW_BITS || (by_chain(way) && ITEM % HM_LANE == 0)))
         hm_store_generator(d->words, a->shape.block.stride, d->generator);
 }
 
@@ -100,7 +101,7 @@ HM_INLINE uint draw_cell(local const activation *a, const activation_task *t, co
     join_shares(t, sums_at(t, d->start, d->down * HM_LANE), HM_LANE, job.sums, rounded);
     if (job.inputs)
         store_sums(a->inputs + cell * HM_LANE, job.sums, live);
-    if (way == HM_PLAIN) {
+    if (way == HM_DRAW_PLAIN) {
         uint item = t->first_item + d->own;
         const uint kind = hm_kind_of_item(&job, &item);
 #define DRAW_PLAIN(number, name)                                                                   \
@@ -223,8 +224,8 @@ HM_INLINE void find_task(local const activation *a, uint number, const int patch
                          local activation_memory *memory, activation_task *t)
 {
     const hm_block block = a->shape.block.block;
-    const hm_warps warps = {BY_WGMMA(patch) ? 0 : a->shape.warps.across,
-                            BY_WGMMA(patch) ? 0 : a->shape.warps.down};
+    const hm_warps warps = {patch == HM_64_BY_128 ? 0 : a->shape.warps.across,
+                            patch == HM_64_BY_128 ? 0 : a->shape.warps.down};
     t->patch = patch;
     t->memory = memory;
     t->first_item = number / a->shape.tasks_down * a->shape.items;
@@ -234,12 +235,12 @@ HM_INLINE void find_task(local const activation *a, uint number, const int patch
     t->row_bits = ROW_BITS(patch) + warps.down;
     t->first_lane = number % a->shape.tasks_down << t->row_bits >> 3;
     t->lanes = min(1U << t->row_bits >> 3, lanes_of(a->shape.block.rows) - t->first_lane);
-    t->shares = BY_WGMMA(patch) ? 1 : place_of(warps).shares;
+    t->shares = patch == HM_64_BY_128 ? 1 : place_of(warps).shares;
     t->places = patch == HM_8_BY_32 ? a->shape.places : is_large(patch) ? 1 : 2;
     t->gap = PITCH(patch) << (t->unit_bits + warps.down);
-    t->as_floats = way == HM_GROUPS && t->shares == 1 && !a->inputs &&
+    t->as_floats = way == HM_DRAW_GROUPS && t->shares == 1 && !a->inputs &&
                    (t->places == 1 || patch == HM_32_BY_8_REALS);
-    if (way == HM_GROUPS || way == HM_BOTH) {
+    if (way == HM_DRAW_GROUPS || way == HM_DRAW_BOTH) {
         global const uint *starts = a->groups + block.first_group + t->first_item;
         t->first_unit = starts[0];
         t->units = starts[t->items] - t->first_unit;
@@ -261,10 +262,10 @@ HM_INLINE uint draw_all(local const activation *a, const activation_task *t, con
             find_drawing(a, t, way, mixed, number + GROUP, &next);
             fetch_drawing(a, t, way, &next);
         }
-        if (way == HM_GROUPS)
+        if (way == HM_DRAW_GROUPS)
             draw_group(a, t, d);
         else if (d->exists)
-            events |= way == HM_SHAPED ? draw_shaped(a, t, d) : draw_cell(a, t, way, d);
+            events |= way == HM_DRAW_SHAPED ? draw_shaped(a, t, d) : draw_cell(a, t, way, d);
         if (!more)
             break;
         find_drawing(a, t, way, mixed, number + GROUP, d);
@@ -284,10 +285,10 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
 {
     activation_task t;
     find_task(a, number, patch, ways, memory, &t);
-    const bool mixed = ways == HM_BOTH;
-    const int way = mixed ? HM_GROUPS : ways;
+    const bool mixed = ways == HM_DRAW_BOTH;
+    const int way = mixed ? HM_DRAW_GROUPS : ways;
     walk w;
-    if (BY_WGMMA(patch))
+    if (patch == HM_64_BY_128)
         start_wgmma_walk(a, &t, &w);
     else
         start_walk(a, &t, &w);
@@ -297,9 +298,9 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
     if (!is_large(patch))
         find_drawing(a, &t, way, mixed, ITEM, &d);
     await(now);
-    const float bias = way == HM_GROUPS ? *bias_at : 0.F;
+    const float bias = way == HM_DRAW_GROUPS ? *bias_at : 0.F;
     if (is_large(patch)) { /* it leaves no registers for a drawing */
-        if (BY_WGMMA(patch))
+        if (patch == HM_64_BY_128)
             sum_by_wgmma(a, &t, &w);
         else
             sum_through_ring(a, &t, &w);
@@ -315,11 +316,11 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
     uint events = 0;
     if (mixed) {
         drawing plain;
-        find_drawing(a, &t, HM_PLAIN, true, ITEM, &plain);
+        find_drawing(a, &t, HM_DRAW_PLAIN, true, ITEM, &plain);
         MEET();
-        events = draw_all(a, &t, HM_PLAIN, true, &plain);
+        events = draw_all(a, &t, HM_DRAW_PLAIN, true, &plain);
     }
-    if (way == HM_GROUPS)
+    if (way == HM_DRAW_GROUPS)
         prepare_groups(a, &t, bias);
     if (is_large(patch))
         draw_numbers(a, way, &d);

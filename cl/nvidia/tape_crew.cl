@@ -5,7 +5,7 @@
 #define CREW ((uint)get_local_id(0) / GROUP)
 #define CREW_WARPS (GROUP / 32)
 
-enum { CREW_BYTES = (WGMMA ? 60 : 40) << 10 };
+enum { CREW_BYTES = (WGMMA ? 76 : 40) << 10 };
 
 /* Whether this program has an operation. */
 #define HAS(operation) ((ulong)OPERATIONS >> (operation)&1)

@@ -3,15 +3,9 @@
  * sums in local memory. */
 #include "cl/nvidia/tape_crew.cl"
 
-#define BY_PATCH(patch, small, large, reals, wide, tall)                                           \
-    ((patch) == HM_8_BY_32         ? (small)                                                       \
-     : (patch) == HM_16_BY_64      ? (large)                                                       \
-     : (patch) == HM_32_BY_8_REALS ? (reals)                                                       \
-     : (patch) == HM_64_BY_128     ? (wide)                                                        \
-                                   : (tall))
-#define UNIT_BITS(patch) BY_PATCH(patch, 3, 4, 5, 6, 5)
-#define ROW_BITS(patch) BY_PATCH(patch, 5, 6, 3, 7, 8)
-#define BY_WGMMA(patch) BY_PATCH(patch, false, false, false, true, true)
+#define UNIT_BITS(patch) (3 + (patch))
+#define ROW_BITS(patch)                                                                            \
+    ((patch) == HM_32_BY_8_REALS ? 3 : (patch) == HM_64_BY_128 ? 7 : 5 + (patch))
 #define PITCH(patch) ((1 << ROW_BITS(patch)) + 4) /* onto other banks */
 
 enum { MOST_CELLS = CREW_WARPS * 16 * 64 / HM_LANE };
@@ -61,7 +55,7 @@ typedef struct {
 /* Whether an item has several cells. */
 HM_INLINE bool is_large(const int patch)
 {
-    return patch == HM_16_BY_64 || BY_WGMMA(patch);
+    return patch == HM_16_BY_64 || patch == HM_64_BY_128;
 }
 
 HM_INLINE local int *sums_at(const activation_task *t, uint unit, uint row)

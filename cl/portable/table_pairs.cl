@@ -26,10 +26,10 @@ HM_INLINE void fetch(fetched *f, hm_learning l, uint v, uint h, uint round, PHAS
     f->bytes = bytes[(lane + (ITEM / HIDDEN & pair)) * l.stride[HM_HIDDEN] + h + ITEM % HIDDEN];
 }
 
-kernel GROUP_OF(ITEMS) void table_pairs(hm_learning l, PHASE_PARAMETERS,
-                                        global const hm_correction *restrict corrections,
-                                        global float4 *restrict weights,
-                                        global float4 *restrict velocities, global uint *events)
+TABLE_KERNEL void table_pairs(hm_learning l, PHASE_PARAMETERS,
+                              global const hm_correction *restrict corrections,
+                              global float4 *restrict weights, global float4 *restrict velocities,
+                              global uint *events)
 {
     local stage s;
     const uint across = l.stride[HM_HIDDEN] / HIDDEN;

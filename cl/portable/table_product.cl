@@ -16,8 +16,8 @@ HM_INLINE uint mask_of(uint4 cells, uint chain)
     return nibbles.x | nibbles.y << 4 | nibbles.z << 8 | nibbles.w << 12;
 }
 
-kernel GROUP_OF(ITEMS) void table_product(hm_product p, global const float *weights,
-                                          global const uchar *inputs, ACTIVATION_PARAMETERS)
+TABLE_KERNEL void table_product(hm_product p, global const float *weights,
+                                global const uchar *inputs, ACTIVATION_PARAMETERS)
 {
     local stage s;
     p.target = TARGET;

@@ -7,6 +7,13 @@
 
 enum { ITEMS = 256, ACROSS = 8, DOWN = ITEMS / ACROSS, TERMS = 16 };
 
+/* NVIDIA's compiler would ignore the host's cap on registers if the group's size were required. */
+#ifdef CAPPED
+#define TABLE_KERNEL kernel
+#else
+#define TABLE_KERNEL kernel GROUP_OF(ITEMS)
+#endif
+
 typedef struct {
     uint4 terms[TERMS][ACROSS];
     uint4 tables[32 + 32 + 64][ACROSS];

@@ -51,7 +51,7 @@ cl_kernel hm_cl_build_player(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire
     needed.operations |= UINT64_C(1) << HM_DO_copy_words;
     bool wgmma = false;
     for (int way = 0; way < HM_WAYS; way++)
-        wgmma |= needed.operations >> (HM_DO_activate + way * HM_PATCHES + HM_64_BY_128) & 3;
+        wgmma |= needed.operations >> (HM_DO_activate + way * HM_PATCHES + HM_64_BY_128) & 1;
     kernel = hm_cl_kernel(
         cl, wgmma ? "nvidia/hopper.cl nvidia/tape.cl" : "nvidia/tape.cl", "play_tape",
         "-DTAPE -DGROUP=%d -DSM=%u -DOPERATIONS=%#" PRIx64 " -DREALS=%d -DWIDEST=%u -DWGMMA=%d",

@@ -78,10 +78,16 @@ static void reduce_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *pr
 /* See tables.cl. */
 enum { TABLE_ITEMS = 256, TABLE_UNITS = 32, TABLE_LANES = 32, TABLE_INPUTS = 1 << 16 };
 
+/* So that a multiprocessor holds two work-groups. */
+static const char *register_cap(const hm_cl *cl)
+{
+    return cl->device.nvidia ? "-DCAPPED -cl-nv-maxrregcount=128" : "";
+}
+
 static cl_kernel table_kernel(hm_cl *cl, unsigned target, size_t lanes)
 {
-    return hm_cl_kernel(cl, "portable/table_product.cl", "table_product", "-DTARGET=%u -DLANES=%zu",
-                        target, lanes);
+    return hm_cl_kernel(cl, "portable/table_product.cl", "table_product",
+                        "-DTARGET=%u -DLANES=%zu %s", target, lanes, register_cap(cl));
 }
 
 static size_t table_groups(hm_product shape, size_t lanes)
@@ -192,9 +198,11 @@ static bool learn_by_tables(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *
     if (!has_tables(cl) || !(l->work & HM_UPDATE) || !hm_balanced(l->step) ||
         l->stride[HM_VISIBLE] < VISIBLE / 2 || groups < cl->device.compute_units / 3)
         return false;
-    HM_LAUNCH(cl, hm_cl_kernel(cl, "portable/table_pairs.cl", "table_pairs", "%s", ""), groups,
-              TABLE_ITEMS, HM_VALUE(*l), HM_CL_PHASES(*learning), HM_BUFFER(learning->corrections),
-              HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities), HM_BUFFER(cl->events));
+    HM_LAUNCH(cl,
+              hm_cl_kernel(cl, "portable/table_pairs.cl", "table_pairs", "%s", register_cap(cl)),
+              groups, TABLE_ITEMS, HM_VALUE(*l), HM_CL_PHASES(*learning),
+              HM_BUFFER(learning->corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
+              HM_BUFFER(cl->events));
     return true;
 }
 

@@ -93,13 +93,13 @@ static void record_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation 
                               hm_buffer totals)
 {
     const uint32_t kind = shape->block.block.kind;
-    const uint32_t way = kind == HM_CATEGORICAL      ? HM_GROUPS
-                         : kind == HM_MIXED          ? HM_BOTH
-                         : hm_is_shaped(kind)        ? HM_SHAPED
-                         : job->values || job->means ? HM_PLAIN
-                                                     : HM_BITS;
+    const uint32_t way = kind == HM_CATEGORICAL      ? HM_DRAW_GROUPS
+                         : kind == HM_MIXED          ? HM_DRAW_BOTH
+                         : hm_is_shaped(kind)        ? HM_DRAW_SHAPED
+                         : job->values || job->means ? HM_DRAW_PLAIN
+                                                     : HM_DRAW_BITS;
     /* Fewer programs serve all widths, and those of proteins and RNA lose little. */
-    const bool grouped = way == HM_GROUPS || way == HM_BOTH;
+    const bool grouped = way == HM_DRAW_GROUPS || way == HM_DRAW_BOTH;
     const hm_cl_edition edition = {
         .widest = grouped ? hm_round_up(rbm->sides[half->target].widest, 3) : 0};
     HM_RECORD(cl, activate + way * HM_PATCHES + shape->patch, edition,

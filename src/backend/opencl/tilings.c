@@ -42,15 +42,14 @@ typedef struct {
 static const patch PATCHES[] = {[HM_8_BY_32] = {8, 32, 6, 4, 30},
                                 [HM_16_BY_64] = {16, 64, 2, 16, 55},
                                 [HM_32_BY_8_REALS] = {32, 8, 2, 8, 80},
-                                [HM_64_BY_128] = {64, 128, 8, 64, 150},
-                                [HM_32_BY_256] = {32, 256, 8, 64, 200}};
+                                [HM_64_BY_128] = {64, 128, 8, 64, 150}};
 
 static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, uint32_t widest)
 {
     const patch p = PATCHES[s->patch];
     const size_t all_steps = s->input_stride / 32;
     const size_t shares =
-        s->patch >= HM_64_BY_128 ? 1 : 1U << (WARP_BITS - s->warps.across - s->warps.down);
+        s->patch == HM_64_BY_128 ? 1 : 1U << (WARP_BITS - s->warps.across - s->warps.down);
     const size_t steps = 2 * hm_ceil_div(all_steps / 2, shares);
     const size_t units = least(s->items, s->block.block.items) * widest;
     const size_t rows = least(p.rows << s->warps.down, hm_round_up(s->block.rows, HM_LANE));
@@ -80,8 +79,7 @@ static bool can_tile(const hm_cl *cl, const hm_activation_shape *s)
     const bool own[HM_PATCHES] = {[HM_8_BY_32] = true,
                                   [HM_16_BY_64] = s->places == 1 && s->warps.down,
                                   [HM_32_BY_8_REALS] = true,
-                                  [HM_64_BY_128] = wgmma,
-                                  [HM_32_BY_256] = wgmma};
+                                  [HM_64_BY_128] = wgmma};
     return own[s->patch] && (s->patch == HM_32_BY_8_REALS) == (s->input_scale > 0) &&
            used <= WARP_BITS && s->input_stride <= (uint32_t)WARP_INPUTS << (WARP_BITS - used);
 }
