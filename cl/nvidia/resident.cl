@@ -67,7 +67,8 @@ HM_INLINE void own_units(const int side, owner *o, RUN_PARAMETERS)
 }
 
 kernel GROUP_OF(32 * WARPS) void train_resident(hm_residency run, RUN_PARAMETERS,
-                                                global uchar *area, global uint *events, global const uint *groups)
+                                                global uchar *area, global uint *events,
+                                                global const uint *groups)
 {
     local owner_memory memory;
     owner o = {&memory, first_unit_of(get_group_id(0)), area, events, run, groups};

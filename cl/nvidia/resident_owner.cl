@@ -37,7 +37,7 @@ typedef struct {
     hm_generator generators[LARGER(ALL_CELLS(HM_VISIBLE), ALL_CELLS(HM_HIDDEN))][32]
         __attribute__((aligned(16)));
     int4 shares[WARPS][MOST_TILES][2][32]; /* of the sums of a crew's cells */
-    uint widths[MOST_TILES]; /* of the group that a tile belongs to */
+    uint widths[MOST_TILES];               /* of the group that a tile belongs to */
     hm_step steps[2];
     hm_unit units[8 * MOST_TILES];
     int counts[2][8 * MOST_TILES];

@@ -12,7 +12,8 @@ HM_INLINE void move_matrix(const int side, const owner *o, const bool in, global
 {
     for (uint n = WARP; n < 2 * TILES(side) * SLICES(side); n += WARPS) {
         const uint patch = n / 2;
-        const int unit = stored_unit(side, o->groups, o->first_unit + patch / SLICES(side) * 8 + 2 * Q + n % 2);
+        const int unit =
+            stored_unit(side, o->groups, o->first_unit + patch / SLICES(side) * 8 + 2 * Q + n % 2);
         float4 four = in ? 0.F : own[patch][n % 2][THREAD];
         UNROLLED (i, 4) {
             const int input = stored_unit(!side, o->groups, patch % SLICES(side) * 32 + 4 * G + i);
@@ -60,7 +61,8 @@ HM_INLINE void load_units(const int side, const owner *o, global const float *ow
     }
     for (uint i = item; i < 32 * SLICES(side); i += 32 * WARPS) {
         const int input = stored_unit(!side, o->groups, i);
-        ((local float *)memory->other_means)[i] = input < 0 ? 0.F : other[HM_MEAN * STORED_STRIDE(!side) + input];
+        ((local float *)memory->other_means)[i] =
+            input < 0 ? 0.F : other[HM_MEAN * STORED_STRIDE(!side) + input];
     }
 }
 

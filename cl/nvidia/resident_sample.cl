@@ -155,7 +155,8 @@ HM_INLINE void sample_tile(const int side, const int phase, const owner *o, cons
     UNROLLED (chain, HM_LANE)
         odds[chain] =
             hm_odds_against((float)sums[chain / 4][chain % 4], hm_slope(o->run.step), intercept);
-    hand_on(side, phase, o, job, block, tile, sample_states(odds, uniforms, live), live, odds, uniforms);
+    hand_on(side, phase, o, job, block, tile, sample_states(odds, uniforms, live), live, odds,
+            uniforms);
 }
 
 HM_INLINE void sample_group(const int side, const int phase, const owner *o, const sampling *job,
@@ -216,7 +217,8 @@ HM_INLINE void move_generators(const int side, const int phase, const owner *o, 
 {
     for (uint n = WARP; n < CELLS(side, phase); n += WARPS) {
         const uint lane = n / TILES(side) * 4 + DRAWN_LANE(side);
-        const int unit = stored_unit(side, o->groups, o->first_unit + n % TILES(side) * 8 + (GROUPED(side) ? 0 : G));
+        const int unit = stored_unit(side, o->groups,
+                                     o->first_unit + n % TILES(side) * 8 + (GROUPED(side) ? 0 : G));
         if (lane >= LANES(phase) || unit < 0 || !draws(side, n % TILES(side)))
             continue;
         global uint *words = generators + 4 * STORED_STRIDE(side) * lane + unit;

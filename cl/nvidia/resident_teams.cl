@@ -344,7 +344,8 @@ HM_INLINE void meet_all(owner *o, uint update, const int counter, RUN_PARAMETERS
 }
 
 kernel GROUP_OF(32 * WARPS) void train_in_teams(hm_residency run, RUN_PARAMETERS,
-                                                global uchar *area, global uint *events, global const uint *groups)
+                                                global uchar *area, global uint *events,
+                                                global const uint *groups)
 {
     local owner_memory memory;
     local member_memory team_memory;

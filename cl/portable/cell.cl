@@ -102,12 +102,13 @@ HM_INLINE cell_start start_cell(hm_product p, uint lane, uint unit, ACTIVATION_P
 HM_INLINE void store_sums(global long *to, const long exact[HM_LANE], uint live)
 {
     UNROLLED (i, HM_LANE / 2)
-        ((global long2 *)to)[i] = (long2)(live >> 2 * i & 1 ? exact[2 * i] : 0, live >> 2 * i & 2 ? exact[2 * i + 1] : 0);
+        ((global long2 *)to)[i] =
+            (long2)(live >> 2 * i & 1 ? exact[2 * i] : 0, live >> 2 * i & 2 ? exact[2 * i + 1] : 0);
 }
 
 /* `bytes` is optional. */
-HM_INLINE void fire_cell(hm_input_rule rule, const float *sums, const float *uniforms,
-                         uint live, global uchar *states, global uint2 *bytes)
+HM_INLINE void fire_cell(hm_input_rule rule, const float *sums, const float *uniforms, uint live,
+                         global uchar *states, global uint2 *bytes)
 {
     float odds[HM_LANE];
     UNROLLED (chain, HM_LANE)
@@ -136,8 +137,8 @@ HM_INLINE void sample_cell(hm_product p, uint lane, uint unit, cell_start start,
     float uniforms[HM_LANE];
     draw_uniforms(&generator, uniforms);
     hm_store_generator(words, p.stride, generator);
-    fire_cell(hm_tempered_rule((hm_input_rule){p.step, start.bias}, p.ladder, lane, base, unit), rounded,
-              uniforms, live, states + cell, probabilities ? probabilities + cell : 0);
+    fire_cell(hm_tempered_rule((hm_input_rule){p.step, start.bias}, p.ladder, lane, base, unit),
+              rounded, uniforms, live, states + cell, probabilities ? probabilities + cell : 0);
 }
 
 /* The statistics' inputs: visible states and hidden probabilities, of the data and of the chains.

@@ -49,9 +49,11 @@ OPERATION gather_values(SHAPE(hm_gather_shape, s), global const uchar *cells,
         return;
     global const uchar *row = gathered_row(s, cells, ends, batch, slot);
     const uint key = hm_slot_key(s.order, update, slot);
-    values += ((size_t)(s.first + batch) * lanes_of(s.order.batch) * HM_LANE + slot) * s.conversion.pitch;
+    values +=
+        ((size_t)(s.first + batch) * lanes_of(s.order.batch) * HM_LANE + slot) * s.conversion.pitch;
 #pragma unroll 1
-    for (uint first = (uint)GLOBAL_ITEM % across; first < s.conversion.columns; first += 4 * across) {
+    for (uint first = (uint)GLOBAL_ITEM % across; first < s.conversion.columns;
+         first += 4 * across) {
         float made[4];
         UNROLLED (i, 4)
             made[i] = hm_gathered_value(s.conversion, row, slot, key,
@@ -93,7 +95,8 @@ OPERATION gather_states(SHAPE(hm_gather_shape, s), global const uchar *cells,
     local const gathered *own = rows + (index / octets - first_lane) * HM_LANE;
     uint2 bytes = 0;
 #define ADD_CHAIN(chain, bits)                                                                     \
-    bytes |= ((uint2)(spread_nibble(bits), spread_nibble((bits) >> 4)) & -own[chain].exists) << (chain)
+    bytes |= ((uint2)(spread_nibble(bits), spread_nibble((bits) >> 4)) & -own[chain].exists)       \
+             << (chain)
     if (octet * 8 < columns && depth == 1) {
         UNROLLED (chain, HM_LANE)
             ADD_CHAIN(chain, cells[own[chain].offset + octet]);
@@ -103,7 +106,8 @@ OPERATION gather_states(SHAPE(hm_gather_shape, s), global const uchar *cells,
             uint bits = 0;
             UNROLLED (i, 8) {
                 const uint column = octet * 8 + i;
-                const uint level = hm_level_at(cells + own[chain].offset, depth == 8 ? 8 : 16, min(column, columns - 1));
+                const uint level = hm_level_at(cells + own[chain].offset, depth == 8 ? 8 : 16,
+                                               min(column, columns - 1));
                 bits |= (hm_sample_level(level, own[chain].key, column) & (column < columns)) << i;
             }
             ADD_CHAIN(chain, bits);

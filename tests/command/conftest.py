@@ -41,6 +41,14 @@ def places(opencl_devices):
 
 
 @pytest.fixture
+def tensor(opencl_devices):
+    for device in opencl_devices:
+        if "tensor" in device["kernels"]:
+            return ("--device", device["id"], "--kernel", "tensor")
+    return pytest.skip("no GPU with tensor cores")
+
+
+@pytest.fixture
 def no_opencl(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("vendors")))
     monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)

@@ -20,14 +20,6 @@ def pocl(opencl_devices):
 
 
 @pytest.fixture
-def tensor(opencl_devices):
-    for device in opencl_devices:
-        if "tensor" in device["kernels"]:
-            return ("--device", device["id"], "--kernel", "tensor")
-    return pytest.skip("no GPU with tensor cores")
-
-
-@pytest.fixture
 def cache(tmp_path, monkeypatch):
     """An empty cache of our programs. PoCL keeps its own."""
     usual = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
@@ -103,6 +95,13 @@ def test_a_wait_that_times_out_changes_no_byte(tensor, monkeypatch, job):
     assert Path(MODEL).read_bytes() == expected
 
 
+def test_work_groups_that_miss_a_tapes_roll_call_change_no_byte(tensor, monkeypatch):
+    rows = binary_rows(2000, 784)
+    job = ("--hidden=500", "--method=pcd", "--batch=100", "--damping=2", "--updates=300")
+    monkeypatch.setenv("HARMONIUM_PATIENCE", "0")
+    assert model_bytes(rows, *job, *tensor) == model_bytes(rows, *job, "--device=cpu")
+
+
 def test_two_trainings_share_a_gpu(tensor):
     job = ("--hidden=500", "--method=pcd", "--batch=100", "-k1", "--updates=100000")
     expected = model_bytes(binary_rows(2000, 784), *job, *tensor)
@@ -120,3 +119,12 @@ def test_older_gpus_have_a_path(tensor, monkeypatch, sm):
     expected = model_bytes(rows, *job, "--device=cpu")
     assert train(rows, *job, *tensor[:2])["kernel"] == ("tensor" if sm == 80 else "tiled")
     assert Path(MODEL).read_bytes() == expected
+
+
+@pytest.mark.parametrize("multiprocessors", [1, 28])
+def test_smaller_gpus_have_a_path(tensor, monkeypatch, multiprocessors):
+    monkeypatch.setenv("HARMONIUM_SM", "86")
+    monkeypatch.setenv("HARMONIUM_MULTIPROCESSORS", str(multiprocessors))
+    rows = binary_rows(2000, 784)
+    job = ("--hidden=500", "--method=pcd", "--batch=100", "-k2", "--updates=3000")
+    assert model_bytes(rows, *job, *tensor) == model_bytes(rows, *job, "--device=cpu")

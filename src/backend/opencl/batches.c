@@ -32,8 +32,7 @@ static void launch(hm_cl *cl, const hm_gathering *job, hm_buffer cells, uint32_t
     const hm_gather_shape shape = gather_shape(job, first, count);
     const void *ends = shape.shuffled ? NULL : job->ends.handle;
     const size_t octets = (size_t)hm_lanes(job->order.batch) * (job->conversion.pitch / 8);
-    const size_t items =
-        (size_t)job->order.batch * hm_gathering_items(shape);
+    const size_t items = (size_t)job->order.batch * hm_gathering_items(shape);
     if (job->states.handle)
         HM_PERFORM(cl, gather_states, HM_CL_ANY, hm_ceil_div(count * octets, cl->group), shape,
                    HM_IN(cells.handle), HM_IN(ends), HM_OUT(job->states.handle));

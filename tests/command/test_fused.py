@@ -1,0 +1,44 @@
+"""NVIDIA's fused paths, for long enough that a rare race would show. The models are small."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import MODEL, binary_rows, grey_rows, run, save, train
+
+LONG = ("--updates=100000", "--batch=24", "--threads=1")
+LETTERS = np.random.default_rng(0).integers(0, 11, (200, 12))
+
+# By the kernel that takes them.
+JOBS = {
+    "resident": (binary_rows(200, 100), ()),
+    "resident, Adam": (binary_rows(200, 100), ("--optimizer=adam",)),
+    "resident, teams": (binary_rows(200, 100), ("-k16",)),
+    "resident, groups": (LETTERS, ("--visible=categorical", "-k2")),
+    "tape": (binary_rows(200, 2100), ("--hidden=8",)),
+    "tape, damping": (binary_rows(200, 100), ("--damping=2",)),
+    "tape and sweeps": (binary_rows(200, 100), ("--l1=0.001", "-k12", "--chains=64")),
+    "tape, tempering": (binary_rows(200, 100), ("--method=pt", "--temperatures=3")),
+    "tape, groups": (LETTERS, ("--visible=categorical", "--l1b=0.01", "-k2")),
+    "tape, dReLU": (LETTERS, ("--visible=categorical", "--hidden-units=drelu", "-k1")),
+    "tape, Gaussian": (grey_rows(200, 100), ("--visible=gaussian",)),
+}
+
+
+def assert_equal_to_the_cpus(tensor, *command):
+    run(*command, *LONG, "-o", "expected", "--device=cpu")
+    assert "separate launches" not in run(*command, *LONG, "-o", "found", *tensor).stderr
+    assert Path("found").read_bytes() == Path("expected").read_bytes()
+
+
+@pytest.mark.parametrize(("rows", "job"), JOBS.values(), ids=JOBS)
+def test_a_long_training_has_the_cpus_bytes(tensor, rows, job):
+    method = () if "--method=pt" in job else ("--method=pcd",)
+    assert_equal_to_the_cpus(tensor, "train", save(rows), "--hidden=40", *method, *job)
+
+
+def test_a_long_fine_tuning_has_the_cpus_bytes(tensor):
+    train(binary_rows(200, 100), "--hidden=40,20", "--updates=3")
+    labels = save(LETTERS[:, 0], "labels.npy")
+    assert_equal_to_the_cpus(tensor, "finetune", MODEL, "data.npy", "--labels", labels)
