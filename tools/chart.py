@@ -13,7 +13,7 @@ from typing import Any
 from compare import by_workload
 from workloads import WORKLOADS
 
-WIDTH, LABELS, LONGEST_BAR, ROW, TOP = 720, 270, 390, 28, 48
+WIDTH, LABELS, LONGEST_BAR, ROW, TOP = 720, 304, 360, 26, 48
 
 
 def ratios(times: dict[str, Any]) -> dict[str, float]:
@@ -31,7 +31,7 @@ def draw(bars: dict[str, float], title: str) -> str:
         y, length = TOP + ROW * row, ratio * scale
         parts += [
             f'<text x="12" y="{y + 15}">{name}</text>',
-            f'<text x="80" y="{y + 15}" fill="#666">{WORKLOADS[name]}</text>',
+            f'<text x="86" y="{y + 15}" fill="#666">{WORKLOADS[name]}</text>',
             f'<rect x="{LABELS}" y="{y}" width="{length:.0f}" height="20" fill="#2a6fb0"/>',
             f'<text x="{LABELS + length + 6:.0f}" y="{y + 15}">{ratio:.1f}×</text>',
         ]

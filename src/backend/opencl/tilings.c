@@ -64,7 +64,7 @@ static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, u
                        (double)(warps * all_steps * p.instructions + (150 << WARP_BITS) +
                                 hm_ceil_div(cells, 32) * joining +
                                 hm_ceil_div(chains, 32) * drawing),
-                       (double)(hm_ceil_div(steps, p.depth) * ROUND_TRIP / 2 + ROUND_TRIP +
+                       (double)((hm_ceil_div(steps, p.depth) + 2) * (ROUND_TRIP >> 1) +
                                 hm_ceil_div(cells, HM_CREW) * 2 * joining +
                                 (p.units * p.rows > HM_CREW ? 2 * ROUND_TRIP : 0) +
                                 hm_ceil_div(chains, HM_CREW) * drawing)};
