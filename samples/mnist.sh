@@ -7,6 +7,6 @@ harmonium=${HARMONIUM:-harmonium}
 train=$1 test=$2 model=$3
 shift 3
 
-"$harmonium" train "$train" -o "$model" --hidden 500 --method pcd -k 10 --damping 64 \
-    --updates 250000 --batch 256 --rate 0.035 --schedule linear --momentum 0.9 --decay 2e-5
+"$harmonium" train "$train" -o "$model" --hidden 500 --method pcd -k 10 \
+    --updates 400000 --batch 256 --rate 0.008 --schedule linear --momentum 0.9 --decay 2e-5
 "$harmonium" eval "$model" "$test" --ais-steps 100000 "$@"

@@ -52,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-k", type=int, default=25, help="default: %(default)s")
     add("--updates", type=int, default=100, help="in each run (default: %(default)s)")
     add("--repeats", type=int, default=3, help="runs of each (default: %(default)s)")
-    add("--launcher", default="mpirun --bind-to core", help="with its options (default: %(default)s)")
+    add("--launcher", default="mpirun --bind-to core", help="default: %(default)s")
     add("--program", type=Path, default=TOOLS.parent / "build/harmonium-mpi")
     return parser.parse_args()
 
