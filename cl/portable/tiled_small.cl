@@ -1,4 +1,4 @@
-/* The tiled activation for jobs too small to fill the device with tiled.cl's tiles.
+/* The tiled activation for jobs too small to fill the device by table_product.cl.
  *
  *                 ACROSS items, each with 4 units
  *               +---------------------------------+

@@ -28,7 +28,7 @@ JOBS = {
 
 def assert_equal_to_the_cpus(tensor, *command):
     run(*command, *LONG, "-o", "expected", "--device=cpu")
-    assert "separate launches" not in run(*command, *LONG, "-o", "found", *tensor).stderr
+    assert "slower kernels" not in run(*command, *LONG, "-o", "found", *tensor).stderr
     assert Path("found").read_bytes() == Path("expected").read_bytes()
 
 

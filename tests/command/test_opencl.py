@@ -91,7 +91,7 @@ def test_a_wait_that_times_out_changes_no_byte(tensor, monkeypatch, job):
     expected = model_bytes(rows, "--hidden=500", *job, "--device=cpu")
     monkeypatch.setenv("HARMONIUM_PATIENCE", "1")
     done = run("train", "data.npy", "-o", MODEL, "--hidden=500", *job, *tensor)
-    assert "separate launches" in done.stderr
+    assert "slower kernels" in done.stderr
     assert Path(MODEL).read_bytes() == expected
 
 

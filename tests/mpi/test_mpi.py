@@ -142,7 +142,7 @@ def test_a_gpu_rank_whose_wait_times_out_changes_no_byte(monkeypatch):
     alone(*job, "-o", "alone")
     monkeypatch.setenv("HARMONIUM_PATIENCE", "1")
     done = together((1, *job, "-o", "model", "--device=gpu"), (1, *job, "-o", "model", CPU))
-    assert "separate launches" in done.stderr
+    assert "slower kernels" in done.stderr
     assert same("model", "alone")
 
 

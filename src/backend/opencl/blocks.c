@@ -4,7 +4,7 @@
 /* A pointer that is a buffer's handle. */
 #define HANDLE(pointer) ((hm_cl_argument){sizeof(cl_mem), (const void *)&(pointer)})
 
-/* The tape draws within its products, and needs this only for very wide groups. */
+/* The tape draws within its products, and needs this for very wide groups or their means. */
 void hm_cl_draw(hm_backend *backend, const hm_rbm *rbm, const hm_activation *half)
 {
     hm_cl *cl = (hm_cl *)backend;

@@ -149,7 +149,7 @@ uint32_t hm_cl_finish(hm_backend *backend)
     if (events)
         hm_cl_zero(cl, cl->events, sizeof events);
     if (events & HM_TIMED_OUT) {
-        hm_note("%s is busy or shared, so the work goes on by separate launches", backend->device);
+        hm_note("%s is busy or shared, so the work goes on by slower kernels", backend->device);
         cl->impatient = true;
     }
     return events;

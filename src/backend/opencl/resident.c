@@ -20,7 +20,7 @@ enum {
     BLOCK_CYCLES = 550,        /* of a sweep, for each 32 chains */
     TEAMS_CYCLES = 14000,      /* what an update with teams costs more */
     TAPE_SWEEP_CYCLES = 11000, /* of a model that is small enough for this kernel */
-    LAUNCHES_CYCLES = 90000,   /* what an update by separate launches costs more */
+    LAUNCHES_CYCLES = 90000,   /* what an update outside this kernel costs more */
 };
 
 typedef struct {
@@ -164,12 +164,14 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
     const uint32_t lanes[2] = {run->batch_lanes, chain_lanes};
     const size_t most_lanes = larger(lanes[0], lanes[1]);
     plan p = {0};
-    if (cl->impatient || hm_is_real(rbm) || rbm->sides[HM_VISIBLE].block_count > 1 ||
+    const hm_side *visible = &rbm->sides[HM_VISIBLE];
+    const bool groups_only = visible->block_count == 1 && visible->blocks->kind == HM_CATEGORICAL;
+    if (cl->impatient || !(groups_only || hm_fusable(rbm, HM_VISIBLE)) ||
         !hm_fusable(rbm, HM_HIDDEN) || most_lanes > MAX_ROWS / HM_LANE ||
         !choose_plan(cl, &wider, lanes, &p) || !plan_sweeps(cl, &wider, run->k, lanes, &p))
         return false;
 
-    const hm_buffer starts = rbm->sides[HM_VISIBLE].groups;
+    const hm_buffer starts = visible->groups;
     hm_buffer batches = run->batches.states;
     if (group_tiles(rbm)) {
         const size_t size = (size_t)run->count * run->batch_lanes * wider.stride[HM_VISIBLE];

@@ -11,6 +11,15 @@ enum {
     ROLL_CALL_PATIENCE = 256, /* polls */
 };
 
+_Static_assert(sizeof(hm_activation_shape) <= sizeof(hm_any_shape) &&
+                   sizeof(hm_multiply_shape) <= sizeof(hm_any_shape) &&
+                   sizeof(hm_weights_shape) <= sizeof(hm_any_shape),
+               "an instruction holds its shape");
+_Static_assert(HM_OPERATIONS <= 64, "a repertoire has a bit for each operation");
+_Static_assert(HM_DO_multiply - HM_DO_activate <= 24 && HM_DO_move_weights - HM_DO_multiply <= 16 &&
+                   HM_MOVES <= 8,
+               "tape.cl plays each variant");
+
 /* For each part of a buffer, the first phase in which it may be read, and written. */
 typedef struct {
     void *handle;

@@ -82,7 +82,9 @@ static bool plan_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation *h
                               .input_scale = has_bits(rbm, half) ? 0 : half->from->value_scale};
     if (inputs_only)
         shape->block.block = (hm_block){HM_BINARY, 0, units, 0, units};
-    const bool drawable = side->block_count == 1 && side->widest <= HM_WIDEST_GROUP &&
+    const uint32_t kind = side->blocks->kind;
+    const bool known = side->real || kind == HM_BINARY || kind == HM_CATEGORICAL;
+    const bool drawable = known && side->block_count == 1 && side->widest <= HM_WIDEST_GROUP &&
                           !(side->widest && half->probabilities);
     return (inputs_only || drawable) && shape->input_scale != HM_LEVEL_ONE &&
            tile_activation(cl, inputs_only || !side->widest ? 1 : side->widest, shape);
