@@ -143,10 +143,28 @@ static void sum_and_draw(hm_backend *backend, const hm_rbm *rbm, const hm_activa
     run_product(cpu, kernel, job, activation->target, rows);
 }
 
+/* Neighbouring runs of tiles sum one twice, so there are only as many as the threads need. */
+static bool activate_groups(cpu_backend *cpu, const hm_rbm *rbm, const hm_activation *half)
+{
+    const hm_side *side = &rbm->sides[half->target];
+    if (hm_is_real(rbm) || side->block_count > 1 || side->blocks->kind != HM_CATEGORICAL ||
+        side->widest > HM_TILE || rbm->stride[!half->target] > HM_SPAN || half->probabilities ||
+        half->energy.totals.handle || !half->rows)
+        return false;
+    const uint32_t width = rbm->stride[half->target];
+    const double work = half->rows * (weight_count(rbm) + (double)width * CELL_WORK);
+    hm_product_job job = {rbm, split_product(cpu, half->rows, width, work), .activation = half};
+    const uint32_t threads = threads_for(cpu, work);
+    const uint32_t runs = job.split.chunks % threads ? threads : 1;
+    job.split.tiles = runs < job.split.tiles ? runs : job.split.tiles;
+    run(cpu, cpu->isa->activate_groups, &job, task_count(job.split), work);
+    return true;
+}
+
 static bool activate(hm_backend *backend, const hm_rbm *rbm, const hm_activation *job)
 {
     if (!hm_fusable(rbm, job->target))
-        return false;
+        return activate_groups((cpu_backend *)backend, rbm, job);
     sum_and_draw(backend, rbm, job);
     return true;
 }

@@ -67,6 +67,7 @@ typedef struct {
 typedef struct {
     hm_bits of;
     bool listed;
+    uint32_t last_tables;         /* that the last word needs */
     uint32_t blocks, block_words; /* lists are cut into blocks of lines that stay in the cache */
     uint32_t starts[HM_MAX_BLOCKS * HM_CHUNK + 1]; /* of the lists, [block][row] */
     uint32_t offsets[HM_LIST_CAPACITY];            /* of the selected lines in a tile, in bytes */
@@ -155,6 +156,7 @@ struct hm_isa {
 
     hm_kernel_task *gather;   /* hm_gathering; a task is a lane */
     hm_kernel_task *activate; /* hm_product_job */
+    hm_kernel_task *activate_groups;
     hm_kernel_task *add_given_terms, *add_state_terms, *add_cumulants;
     hm_kernel_task *draw_lane, *lane_energy;
     hm_kernel_task *transform;

@@ -102,7 +102,8 @@ static void sum_inputs(const hm_product_job *job, part own, hm_workspace *worksp
 {
     const hm_activation *activation = job->activation;
     hm_sums *inputs = workspace->sums[0];
-    sum_weights(job, activation->target, own, bits_of_states, false, workspace);
+    sum_weights(job, activation->target, own, tile_units(job->rbm, activation->target, own.tile),
+                bits_of_states, false, workspace);
     if (activation->to->inputs.handle)
         report_inputs(job, own, workspace);
     for (size_t row = 0; is_long(job->rbm, activation->target) && row < own.rows; row++)

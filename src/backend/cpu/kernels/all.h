@@ -6,6 +6,7 @@
 #include "blocks.h"
 #include "energies.h"
 #include "gather.h"
+#include "groups.h"
 #include "multiply.h"
 #include "transform.h"
 #include "units.h"
@@ -17,6 +18,6 @@
     .add_given_terms = add_given_terms, .add_state_terms = add_state_terms,                        \
     .add_cumulants = add_cumulants, .split_factor = split_factor, .multiply = multiply_tile,       \
     .draw_lane = draw_lane, .lane_energy = lane_energy, .penalize_columns = penalize_columns,      \
-    .penalize_rows = penalize_rows, .reshape = reshape_unit
+    .penalize_rows = penalize_rows, .reshape = reshape_unit, .activate_groups = activate_groups
 
 #endif

@@ -70,16 +70,33 @@ INLINE uints probability_byte(floats odds, floats uniforms)
     return (uints) __builtin_convertvector(clamp(scaled, all(0), all(HM_BYTE_ONE)), ints);
 }
 
+enum { AT_ONCE = 4 };
+
+/* Up to AT_ONCE, in place. Stage by stage, so that their long calculations overlap. */
+INLINE void exponentials(floats *x, size_t count)
+{
+    static const float terms[] = {.00967151299F, .0555073358F, .240222424F, .693147004F, 1};
+    floats whole[AT_ONCE];
+    floats f[AT_ONCE];
+    UNROLLED (i, count) {
+        const floats t = clamp(x[i] * HM_LOG2_E, all(-100), all(100));
+        whole[i] = t + HM_ROUNDER;
+        f[i] = t - (whole[i] - HM_ROUNDER);
+        x[i] = all(.00132647273F);
+    }
+    UNROLLED (term, sizeof terms / sizeof *terms)
+        UNROLLED (i, count) {
+            x[i] = fused(x[i], f[i], all(terms[term]));
+            SETTLE(x[i]);
+        }
+    UNROLLED (i, count)
+        x[i] = scale_by(x[i], whole[i]);
+}
+
 INLINE floats exponential(floats x)
 {
-    const floats t = clamp(x * HM_LOG2_E, all(-100), all(100));
-    const floats whole = t + HM_ROUNDER;
-    const floats f = t - (whole - HM_ROUNDER);
-    floats p = fused(all(.00132647273F), f, all(.00967151299F));
-    p = fused(p, f, all(.0555073358F));
-    p = fused(p, f, all(.240222424F));
-    p = fused(p, f, all(.693147004F));
-    return scale_by(fused(p, f, all(1)), whole);
+    exponentials(&x, 1);
+    return x;
 }
 
 INLINE floats sigmoid(floats x)

@@ -71,8 +71,13 @@ static void prepare_selection(hm_selection *selection, hm_bits of, size_t height
     selection->of = of;
     selection->listed =
         by_lists <= by_tables && 2 * count + (size_t)LIST_STEP * (HM_CHUNK + 1) <= HM_LIST_CAPACITY;
-    if (!selection->listed)
+    if (!selection->listed) {
+        uint64_t last = 1;
+        for (size_t row = 0; row < of.rows; row++)
+            last |= of.bits[(of.words - 1) * of.pitch + row];
+        selection->last_tables = TABLES - __builtin_clzll(last) / 4;
         return;
+    }
 
     /* Blocks pay only while their lists stay long. */
     const size_t most = smaller(HM_MAX_BLOCKS, 1 + count / of.rows / SHORTEST_LIST);
@@ -169,14 +174,14 @@ typedef enum { WHOLE, LOW_BYTES, HIGH_BYTES } plane;
 
 /* In each column, any sum of the lines is between -depth and their magnitudes' sum less depth. So
  * 16 bits tell it if the magnitudes' sum is below 65535, which this returns. */
-INLINE bool fill_tables(const hm_line *lines, size_t strip, plane which, table *tables,
-                        ushorts depth[TABLE_VECTORS])
+INLINE bool fill_tables(const hm_line *lines, size_t strip, plane which, size_t count,
+                        table *tables, ushorts depth[TABLE_VECTORS])
 {
     ints overflow = {0};
     UNROLLED (v, TABLE_VECTORS) {
         ushorts magnitude = {0};
         depth[v] = (ushorts){0};
-        for (size_t t = 0; t < TABLES; t++) {
+        for (size_t t = 0; t < count; t++) {
             ushorts entries[16] = {0};
             UNROLLED (bit, 4) {
                 shorts x = ((const shorts *)&lines[4 * t + bit])[strip + v];
@@ -198,8 +203,8 @@ INLINE bool fill_tables(const hm_line *lines, size_t strip, plane which, table *
     return !any(overflow);
 }
 
-INLINE void look_up(const uint64_t *words, size_t rows, const table *tables,
-                    const ushorts depth[TABLE_VECTORS], size_t strip, int shift,
+INLINE void look_up(const uint64_t *words, size_t rows, size_t count, const table *tables,
+                    const ushorts depth[TABLE_VECTORS], size_t strip, int shift, bool first,
                     const hm_line *next, hm_sums *sums)
 {
     for (size_t row = 0; row < rows; row++) {
@@ -211,6 +216,8 @@ INLINE void look_up(const uint64_t *words, size_t rows, const table *tables,
         UNROLLED (v, TABLE_VECTORS)
             raised[v] = depth[v];
         UNROLLED (t, TABLES) {
+            if (t == count)
+                break;
             /* One rotation and one mask give the entry's offset. */
             const unsigned turn = (4 * t - __builtin_ctz(sizeof tables[0][0])) % 64;
             const size_t offset = (word >> turn | word << -turn % 64) & 15 * sizeof tables[0][0];
@@ -222,43 +229,57 @@ INLINE void look_up(const uint64_t *words, size_t rows, const table *tables,
         }
         uints *out = (uints *)sums[row] + 2 * strip;
         UNROLLED (v, TABLE_VECTORS) {
-            out[2 * v] += (((uints)raised[v] & 0xffff) - ((uints)depth[v] & 0xffff)) << shift;
-            out[2 * v + 1] += (((uints)raised[v] >> 16) - ((uints)depth[v] >> 16)) << shift;
+            const uints halves[2] = {((uints)raised[v] & 0xffff) - ((uints)depth[v] & 0xffff),
+                                     ((uints)raised[v] >> 16) - ((uints)depth[v] >> 16)};
+            UNROLLED (i, 2)
+                out[2 * v + i] = (halves[i] << shift) + (out[2 * v + i] & (first ? 0 : UINT32_MAX));
         }
     }
 }
 
-static void add_tables(hm_bits of, const hm_line *tile, size_t columns, table *tables,
-                       hm_sums *sums)
+/* The last word comes first, and sets the sums. */
+INLINE void add_word(const hm_selection *selection, size_t word, bool last, const hm_line *tile,
+                     size_t strip, table *tables, hm_sums *sums)
 {
-    memset(sums, 0, of.rows * sizeof *sums);
-    for (size_t strip = 0; strip * 2 * WIDTH < columns; strip += TABLE_VECTORS)
-        for (size_t word = 0; word < of.words; word++) {
-            const hm_line *lines = tile + (of.first_word + word) * 64;
-            const uint64_t *words = of.bits + word * of.pitch;
-            const hm_line *next = word + 1 < of.words ? lines + 64 : lines;
-            ushorts depth[TABLE_VECTORS];
-            if (fill_tables(lines, strip, WHOLE, tables, depth)) {
-                look_up(words, of.rows, (const table *)tables, depth, strip, 0, next, sums);
-                continue;
-            }
-            for (plane which = LOW_BYTES; which <= HIGH_BYTES; which++) {
-                fill_tables(lines, strip, which, tables, depth);
-                look_up(words, of.rows, (const table *)tables, depth, strip,
-                        which == HIGH_BYTES ? 8 : 0, next, sums);
-            }
-        }
+    const hm_bits of = selection->of;
+    const size_t count = last ? selection->last_tables : TABLES;
+    const hm_line *lines = tile + (of.first_word + word) * 64;
+    const uint64_t *words = of.bits + word * of.pitch;
+    const hm_line *next = tile + (of.first_word + (last ? 0 : word + 1)) * 64;
+    ushorts depth[TABLE_VECTORS];
+    if (fill_tables(lines, strip, WHOLE, count, tables, depth)) {
+        look_up(words, of.rows, count, (const table *)tables, depth, strip, 0, last, next, sums);
+        return;
+    }
+    for (plane which = LOW_BYTES; which <= HIGH_BYTES; which++) {
+        fill_tables(lines, strip, which, count, tables, depth);
+        look_up(words, of.rows, count, (const table *)tables, depth, strip,
+                which == HIGH_BYTES ? 8 : 0, last && which == LOW_BYTES, next, sums);
+    }
+}
+
+static void add_tables(const hm_selection *selection, const hm_line *tile, size_t columns,
+                       table *tables, hm_sums *sums)
+{
+    const size_t last = selection->of.words - 1;
+    if (columns < HM_TILE)
+        memset(sums, 0, selection->of.rows * sizeof *sums);
+    for (size_t strip = 0; strip * 2 * WIDTH < columns; strip += TABLE_VECTORS) {
+        add_word(selection, last, true, tile, strip, tables, sums);
+        for (size_t word = 0; word < last; word++)
+            add_word(selection, word, false, tile, strip, tables, sums);
+    }
 }
 
 /* ---- Products ---- */
 
-/* The tile has only zeros beyond its first `columns`. */
+/* Beyond the first `columns`, a sum may be left at 0. */
 INLINE void multiply(const hm_selection *selection, const hm_line *tile, size_t columns,
                      line_kind kind, hm_workspace *workspace, hm_sums *sums)
 {
     _Static_assert(TABLES * sizeof(table) <= sizeof workspace->table, "the tables must fit");
     if (!selection->listed)
-        add_tables(selection->of, tile, columns, (table *)workspace->table, sums);
+        add_tables(selection, tile, columns, (table *)workspace->table, sums);
     else if (kind == OF_14_BITS)
         add_lists(selection, tile, OF_14_BITS, sums);
     else if (kind == OF_15_BITS)
@@ -289,10 +310,10 @@ INLINE line_kind tile_kind(const hm_rbm *rbm, int target, size_t tile)
     return top == 1 ? OF_15_BITS : OF_WEIGHTS;
 }
 
-/* Leaves the inputs of a part's units in the workspace: in its first sums unless they are long,
- * and in its totals if they are long or `totals` asks for it. */
-static void sum_weights(const hm_product_job *job, int target, part own, bit_source *source,
-                        bool totals, hm_workspace *workspace)
+/* Leaves the inputs of a part's first `units` in the workspace: in its first sums unless they are
+ * long, and in its totals if they are long or `totals` asks for it. */
+static void sum_weights(const hm_product_job *job, int target, part own, size_t units,
+                        bit_source *source, bool totals, hm_workspace *workspace)
 {
     const hm_matrix grid = hm_grid(job->rbm, target);
     const bool long_sums = is_long(job->rbm, target);
@@ -305,8 +326,8 @@ static void sum_weights(const hm_product_job *job, int target, part own, bit_sou
             source(job, own, bits.first_word, bits.words, workspace);
             prepare_selection(selection, bits, grid.height, OF_WEIGHTS);
         }
-        multiply(selection, hm_tile(grid, own.tile), tile_units(job->rbm, target, own.tile),
-                 tile_kind(job->rbm, target, own.tile), workspace, sums);
+        multiply(selection, hm_tile(grid, own.tile), units, tile_kind(job->rbm, target, own.tile),
+                 workspace, sums);
         for (size_t row = 0; (long_sums || totals) && row < own.rows; row++)
             for (size_t i = 0; i < HM_TILE; i++)
                 workspace->totals[row][i] = (first ? workspace->totals[row][i] : 0) + sums[row][i];

@@ -135,7 +135,8 @@ static void transform(const void *context, uint32_t task, hm_workspace *workspac
         workspace->depth =
             depth_of(row_levels(job, own.first_row), own.rows * rbm->stride[!target]);
     if (workspace->depth == 1)
-        sum_weights(job, target, own, bits_of_levels, true, workspace);
+        sum_weights(job, target, own, tile_units(rbm, target, own.tile), bits_of_levels, true,
+                    workspace);
     else
         sum_levels(job, own, workspace);
 
