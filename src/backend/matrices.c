@@ -3,6 +3,28 @@
 
 #include <stdatomic.h>
 
+hm_multiplication hm_pair_product(const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                                  int phase, const hm_statistics *statistics)
+{
+    const uint32_t *stride = rbm->stride;
+    const hm_units *visible = phases[phase].visible;
+    return (hm_multiplication){
+        .shape = {.rows = rbm->units[HM_VISIBLE],
+                  .columns = rbm->units[HM_HIDDEN],
+                  .terms = step.rows[phase],
+                  .left = {stride[HM_VISIBLE], true, hm_statistics_scale(rbm, visible),
+                           .first = visible->first_lane * HM_LANE * stride[HM_VISIBLE]},
+                  .right = {stride[HM_HIDDEN], .scale = 1 / rbm->reals.steps[HM_HIDDEN]},
+                  .finish = HM_SUMS,
+                  .pitch = stride[HM_HIDDEN],
+                  .amax = HM_NO_AMAX,
+                  .first_row = phase * stride[HM_VISIBLE]},
+        .left = visible->values,
+        .right = phases[phase].hidden->means,
+        .outputs = statistics->pairs,
+    };
+}
+
 void hm_host_raise_amax(hm_buffer amaxes, uint32_t index, uint32_t amax)
 {
     if (index == HM_NO_AMAX)

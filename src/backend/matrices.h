@@ -13,6 +13,10 @@ struct hm_multiplication {
     hm_buffer outputs, biases, values, velocities, squares; /* as in hm_dense_arrays */
 };
 
+/* What gives one phase's pairs in a real RBM. */
+hm_multiplication hm_pair_product(const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
+                                  int phase, const hm_statistics *statistics);
+
 /* Replaces inputs by hm_softmax_errors, in each group of each row. */
 struct hm_softmax_job {
     uint32_t rows, pitch, groups;

@@ -61,24 +61,8 @@ void hm_sample_phases(const hm_learner *learner, uint32_t index, hm_units *batch
 void hm_sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2],
                        hm_step step, const hm_statistics *statistics)
 {
-    const uint32_t *stride = rbm->stride;
-    for (uint32_t phase = 0; hm_is_real(rbm) && phase < 2; phase++) {
-        const hm_units *visible = phases[phase].visible;
-        const hm_multiplication pairs = {
-            .shape = {.rows = rbm->units[HM_VISIBLE],
-                      .columns = rbm->units[HM_HIDDEN],
-                      .terms = step.rows[phase],
-                      .left = {stride[HM_VISIBLE], true, hm_statistics_scale(rbm, visible),
-                               .first = visible->first_lane * HM_LANE * stride[HM_VISIBLE]},
-                      .right = {stride[HM_HIDDEN], .scale = 1 / rbm->reals.steps[HM_HIDDEN]},
-                      .finish = HM_SUMS,
-                      .pitch = stride[HM_HIDDEN],
-                      .amax = HM_NO_AMAX,
-                      .first_row = phase * stride[HM_VISIBLE]},
-            .left = visible->values,
-            .right = phases[phase].hidden->means,
-            .outputs = statistics->pairs,
-        };
+    for (int phase = 0; hm_is_real(rbm) && phase < 2; phase++) {
+        const hm_multiplication pairs = hm_pair_product(rbm, phases, step, phase, statistics);
         backend->ops->multiply(backend, &pairs);
     }
     backend->ops->statistics(backend, rbm, phases, step, statistics);

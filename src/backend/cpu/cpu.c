@@ -23,7 +23,7 @@ typedef struct {
     hm_pool *pool;
     uint32_t threads;
     uint64_t stamps;
-    hm_buffer scratch; /* the current job's arrays */
+    hm_buffer scratch, factors[2]; /* the current job's arrays, and its rounded left factors */
     hm_buffer workspaces[];
 } cpu_backend;
 
@@ -76,13 +76,13 @@ static double weight_count(const hm_rbm *rbm)
 }
 
 /* Grows as needed. NULL after a failure. */
-static void *scratch(cpu_backend *cpu, size_t size, const char *what)
+static void *grown(cpu_backend *cpu, hm_buffer *buffer, size_t size, const char *what)
 {
-    if (size > cpu->scratch.size) {
-        hm_buffer_release(&cpu->base, &cpu->scratch);
-        cpu->scratch = hm_buffer_allocate(&cpu->base, size, what);
+    if (size > buffer->size) {
+        hm_buffer_release(&cpu->base, buffer);
+        *buffer = hm_buffer_allocate(&cpu->base, size, what);
     }
-    return cpu->scratch.handle;
+    return buffer->handle;
 }
 
 /* ---- Products ---- */
@@ -107,18 +107,26 @@ static void run_product(cpu_backend *cpu, hm_kernel_task *kernel, hm_product_job
     run(cpu, kernel, &job, task_count(job.split), work);
 }
 
+static hm_dense_job round_left(cpu_backend *cpu, const hm_multiplication *product, hm_buffer *room)
+{
+    const size_t rows = hm_round_up(product->shape.rows, HM_STRIP_ROWS);
+    const size_t blocks = rows * hm_ceil_div(product->shape.terms, HM_BLOCK_TERMS);
+    const hm_dense_job job = {product, .padded_rows = rows,
+                              grown(cpu, room, blocks * sizeof(hm_byte_block), "a rounded matrix")};
+    run(cpu, cpu->isa->split_factor, &job, blocks / HM_STRIP_ROWS,
+        (double)blocks * HM_BLOCK_TERMS * COUNT_WORK);
+    return job;
+}
+
 static void multiply(hm_backend *backend, const hm_multiplication *product)
 {
     cpu_backend *cpu = (cpu_backend *)backend;
     const hm_dense_shape *shape = &product->shape;
-    const size_t rows = hm_round_up(shape->rows, HM_STRIP_ROWS);
-    const size_t blocks = rows * hm_ceil_div(shape->terms, HM_BLOCK_TERMS);
+    hm_dense_job job = round_left(cpu, product, cpu->factors);
     const uint32_t width = (uint32_t)hm_round_up(shape->columns, HM_TILE);
-    const double work = (double)rows * width * (REAL_WORK * (double)shape->terms + CELL_WORK);
-    const hm_dense_job job = {product, split_product(cpu, shape->rows, width, work), rows,
-                              scratch(cpu, blocks * sizeof(hm_byte_block), "a rounded matrix")};
-    run(cpu, cpu->isa->split_factor, &job, blocks / HM_STRIP_ROWS,
-        (double)blocks * HM_BLOCK_TERMS * COUNT_WORK);
+    const double work =
+        (double)job.padded_rows * width * (REAL_WORK * (double)shape->terms + CELL_WORK);
+    job.split = split_product(cpu, shape->rows, width, work);
     run(cpu, cpu->isa->multiply, &job, task_count(job.split), work);
 }
 
@@ -228,7 +236,7 @@ static void lay_out(cpu_backend *cpu, hm_learning_job *job)
     const size_t size = (lines + tiles) * sizeof(hm_line) +
                         (words + 2 * height + 2) * sizeof(int64_t) +
                         (stride[0] + stride[1]) * sizeof(hm_correction);
-    if (!scratch(cpu, size, "the statistics"))
+    if (!grown(cpu, &cpu->scratch, size, "the statistics"))
         return;
     job->bytes = (hm_matrix){cpu->scratch.handle, height};
     job->other_offsets[HM_VISIBLE] = job->bytes.lines + lines;
@@ -259,14 +267,14 @@ static void run_learning(hm_backend *backend, hm_learning_job job)
     const double weighing = job.phases && hm_shifts_penalty(job.step) ? 4 * weight_count(rbm) : 0;
     run(cpu, cpu->isa->learn_units, &job, units / HM_TILE,
         units * (rows * COUNT_WORK + UNIT_WORK) + weighing);
-    if (job.phases && hm_is_real(rbm))
+    if (job.phases && hm_is_real(rbm) && !job.reals)
         return;
 
     /* Longer chunks pay once a tile of bytes has outgrown the first-level cache. */
-    job.split = split_rows(cpu, rbm->units[HM_VISIBLE], rows > 256 ? HM_CHUNK : HM_TILE,
-                           rbm->stride[HM_HIDDEN]);
+    job.split = split_rows(cpu, rbm->units[HM_VISIBLE],
+                           rows > 256 || job.reals ? HM_CHUNK : HM_TILE, rbm->stride[HM_HIDDEN]);
     run(cpu, cpu->isa->learn_weights, &job, task_count(job.split),
-        weight_count(rbm) * (rows / 2 + WEIGHT_WORK));
+        weight_count(rbm) * (rows * (job.reals ? REAL_WORK : .5) + WEIGHT_WORK));
 }
 
 static void sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2],
@@ -301,10 +309,18 @@ static void ascend(hm_backend *backend, const hm_rbm *rbm, hm_step step,
 static bool learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
                   const hm_statistics *statistics)
 {
-    if (step.adam || hm_is_real(rbm))
+    cpu_backend *cpu = (cpu_backend *)backend;
+    if (step.adam && !hm_is_real(rbm))
         return false;
-    run_learning(backend, (hm_learning_job){rbm, phases, .update = true, .step = step,
-                                            .statistics = statistics});
+    hm_learning_job job = {rbm, phases, .update = true, .step = step, .statistics = statistics};
+    hm_multiplication products[2];
+    hm_dense_job reals[2];
+    for (int phase = 0; hm_is_real(rbm) && phase < 2; phase++) {
+        products[phase] = hm_pair_product(rbm, phases, step, phase, statistics);
+        reals[phase] = round_left(cpu, &products[phase], &cpu->factors[phase]);
+        job.reals = reals;
+    }
+    run_learning(backend, job);
     return true;
 }
 
@@ -369,6 +385,8 @@ static void close_backend(hm_backend *backend)
     cpu_backend *cpu = (cpu_backend *)backend;
     hm_pool_free(cpu->pool);
     hm_buffer_release(backend, &cpu->scratch);
+    for (int phase = 0; phase < 2; phase++)
+        hm_buffer_release(backend, &cpu->factors[phase]);
     for (uint32_t thread = 0; thread < cpu->threads; thread++)
         hm_buffer_release(backend, &cpu->workspaces[thread]);
     free(cpu);

@@ -79,6 +79,7 @@ typedef int32_t hm_sums[HM_SUM_PITCH]; /* of one row and one tile */
 typedef struct {
     _Alignas(64) hm_sums sums[2][HM_CHUNK];
     int64_t totals[HM_CHUNK][HM_TILE]; /* where 32 bits are too few */
+    int64_t negative_totals[HM_CHUNK][HM_TILE];
     hm_line table[256];
     uint64_t bits[HM_SPAN / 64][HM_BIT_PITCH];
     uint64_t prepared; /* the stamp of the chunk that the rest belongs to */
@@ -102,30 +103,6 @@ typedef struct {
     const hm_transforming *transforming; /* these two */
 } hm_product_job;
 
-/* The pairs are a product too: a visible unit's states in all rows select lines of probability
- * bytes. Both phases' lanes follow each other in these two matrices. */
-typedef struct {
-    const hm_rbm *rbm;
-    const hm_phase *phases; /* NULL to take the statistics as they are */
-    bool update;
-    hm_step step;
-    const hm_statistics *statistics;
-    const hm_gradient *gradient; /* optional, without phases: an update reads it, others write it */
-    hm_split split;
-
-    bool merged;            /* the chains' bytes are negated, and one product has both phases */
-    uint32_t first_lane[2]; /* by phase */
-    uint64_t *states;       /* [words][pitch] */
-    size_t pitch;
-    hm_matrix bytes;
-
-    /* For centering, by the side that uses them. */
-    int64_t *dots[2]; /* [lane][8] */
-    int64_t *norms;
-    hm_line *other_offsets[2];        /* [tiles], as they were before the update */
-    float *offsets[2], *gradients[2]; /* the hm_correction of each unit */
-} hm_learning_job;
-
 enum { HM_BLOCK_TERMS = 128, HM_RUNS = 4, HM_STRIP_ROWS = 16 };
 
 /* Some terms of one row of a real matrix, rounded. Each word holds two neighbours as 16 bits each:
@@ -142,6 +119,31 @@ typedef struct {
     size_t padded_rows;    /* to whole strips */
     hm_byte_block *blocks; /* [block][padded_rows], the left factor */
 } hm_dense_job;
+
+/* The pairs are a product too: a visible unit's states in all rows select lines of probability
+ * bytes. Both phases' lanes follow each other in these two matrices. */
+typedef struct {
+    const hm_rbm *rbm;
+    const hm_phase *phases; /* NULL to take the statistics as they are */
+    bool update;
+    hm_step step;
+    const hm_statistics *statistics;
+    const hm_gradient *gradient; /* optional, without phases: an update reads it, others write it */
+    hm_split split;
+
+    bool merged;            /* the chains' bytes are negated, and one product has both phases */
+    uint32_t first_lane[2]; /* by phase */
+    uint64_t *states;       /* [words][pitch] */
+    size_t pitch;
+    hm_matrix bytes;
+    const hm_dense_job *reals; /* by phase: in their place, for an update of a real RBM */
+
+    /* For centering, by the side that uses them. */
+    int64_t *dots[2]; /* [lane][8] */
+    int64_t *norms;
+    hm_line *other_offsets[2];        /* [tiles], as they were before the update */
+    float *offsets[2], *gradients[2]; /* the hm_correction of each unit */
+} hm_learning_job;
 
 typedef struct {
     hm_penalty_job job;

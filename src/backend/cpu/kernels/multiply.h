@@ -234,16 +234,27 @@ static void finish_tile(const hm_multiplication *job, part own, size_t columns,
     hm_host_raise_amax(job->amaxes, shape->amax, amax);
 }
 
-static void multiply_tile(const void *context, uint32_t task, hm_workspace *workspace)
+/* One of a part's rows fetches its share of a window, whose pieces are too short for the hardware
+ * to foresee. */
+INLINE void prefetch_share(const window *w, size_t row, size_t rows)
 {
-    const hm_dense_job *job = context;
+    const size_t outers = smaller(HM_TILE, w->outers);
+    const size_t pieces = w->terms_along_rows ? outers : w->terms;
+    const size_t length = w->terms_along_rows ? w->terms : outers;
+    for (size_t piece = row; piece < pieces; piece += rows)
+        for (size_t i = 0; i < length; i += 64 / sizeof(float))
+            __builtin_prefetch(w->first + piece * w->pitch + i, 0, 2);
+}
+
+static void sum_tile(const hm_dense_job *job, part own, couple *couples, int64_t totals[][HM_TILE])
+{
     const hm_dense_shape *shape = &job->product->shape;
-    const part own = begin_part(job->split, task, workspace);
     const size_t columns = smaller(HM_TILE, shape->columns - own.tile * HM_TILE);
-    couple *couples = (couple *)workspace->table;
-    memset(workspace->totals, 0, own.rows * sizeof *workspace->totals);
+    memset(totals, 0, own.rows * sizeof *totals);
     for (size_t term = 0; term < shape->terms; term += BLOCK) {
         const window w = window_at(job->product, false, own.tile * HM_TILE, term);
+        const window next = window_at(job->product, false, own.tile * HM_TILE,
+                                      smaller(term + BLOCK, shape->terms - 1));
         const hm_byte_block *blocks = job->blocks + term / BLOCK * job->padded_rows + own.first_row;
         float lengths[HM_RUNS];
         round_couples(&w, couples);
@@ -251,14 +262,23 @@ static void multiply_tile(const void *context, uint32_t task, hm_workspace *work
         if (measured)
             measure_couples((const couple *)couples, w.terms, lengths);
         for (size_t row = 0; row < own.rows; row++) {
-            int64_t *totals = workspace->totals[row];
+            prefetch_share(&next, row, own.rows);
             const uint64_t rest =
-                measured ? add_whole(blocks + row, (const couple *)couples, lengths, totals)
+                measured ? add_whole(blocks + row, (const couple *)couples, lengths, totals[row])
                          : blocks[row].marks;
             for (size_t v = 0; rest && v * WIDTH < columns; v += STRIP_VECTORS)
-                add_strip(blocks + row, rest, (const couple *)couples, v, totals);
+                add_strip(blocks + row, rest, (const couple *)couples, v, totals[row]);
         }
     }
+}
+
+static void multiply_tile(const void *context, uint32_t task, hm_workspace *workspace)
+{
+    const hm_dense_job *job = context;
+    const hm_dense_shape *shape = &job->product->shape;
+    const part own = begin_part(job->split, task, workspace);
+    const size_t columns = smaller(HM_TILE, shape->columns - own.tile * HM_TILE);
+    sum_tile(job, own, (couple *)workspace->table, workspace->totals);
     if (shape->finish != HM_INPUTS) {
         finish_tile(job->product, own, columns, workspace);
         return;

@@ -4,7 +4,7 @@
 #ifndef HM_BACKEND_CPU_KERNELS_WEIGHTS_H
 #define HM_BACKEND_CPU_KERNELS_WEIGHTS_H
 
-#include "product.h"
+#include "multiply.h"
 
 /* ---- The grid ---- */
 
@@ -207,29 +207,35 @@ INLINE void update_part(const hm_learning_job *job, part own, bool balanced, boo
     finish_grid(rbm, own, reach, workspace);
 }
 
-/* ---- Any update from stored pairs, in loops that the compiler makes vectors of ---- */
+/* ---- Any update from summed pairs, in loops that the compiler makes vectors of ---- */
 
-INLINE void row_gradient(const hm_learning_job *job, size_t visible, size_t tile, float *restrict x)
+/* The pairs of a real RBM may be in the workspace. */
+INLINE void row_gradient(const hm_learning_job *job, part own, size_t row,
+                         const hm_workspace *workspace, float *restrict x)
 {
+    const size_t visible = own.first_row + row;
+    const size_t tile = own.tile;
     const hm_rbm *rbm = job->rbm;
     const hm_step step = job->step;
     const size_t first = visible * rbm->stride[HM_HIDDEN] + tile * HM_TILE;
     const size_t gap = (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN];
     const int64_t *reals = (const int64_t *)job->statistics->pairs.handle + first;
     const int32_t *bits = (const int32_t *)job->statistics->pairs.handle + first;
+    const int64_t *positive = job->reals ? workspace->totals[row] : reals;
+    const int64_t *negative = job->reals ? workspace->negative_totals[row] : reals + gap;
     if (hm_is_real(rbm))
         for (size_t i = 0; i < HM_TILE; i++)
-            x[i] = hm_real_contrast(step, rbm->reals, reals[i], reals[gap + i]);
+            x[i] = hm_real_contrast(step, rbm->reals, positive[i], negative[i]);
     else
         for (size_t i = 0; i < HM_TILE; i++)
             x[i] = hm_pair_contrast(step, bits[i], bits[gap + i]);
     const float *weights = (const float *)rbm->weights.handle + first;
-    const hm_correction own = {job->offsets[HM_VISIBLE][visible],
-                               job->gradients[HM_VISIBLE][visible]};
+    const hm_correction unit = {job->offsets[HM_VISIBLE][visible],
+                                job->gradients[HM_VISIBLE][visible]};
     const float *offsets = job->offsets[HM_HIDDEN] + tile * HM_TILE;
     const float *gradients = job->gradients[HM_HIDDEN] + tile * HM_TILE;
     for (size_t i = 0; i < HM_TILE; i++)
-        x[i] = hm_weight_gradient(step, x[i], own, (hm_correction){offsets[i], gradients[i]},
+        x[i] = hm_weight_gradient(step, x[i], unit, (hm_correction){offsets[i], gradients[i]},
                                   weights[i]);
 }
 
@@ -239,14 +245,14 @@ INLINE float *stored_row(const hm_learning_job *job, size_t visible, size_t tile
            visible * hm_gradient_pitch(job->rbm->units[HM_HIDDEN]) + tile * HM_TILE;
 }
 
-static void store_gradient(const hm_learning_job *job, part own)
+static void store_gradient(const hm_learning_job *job, part own, const hm_workspace *workspace)
 {
     const size_t units = tile_units(job->rbm, HM_HIDDEN, own.tile);
     uint32_t amax = 0;
-    for (size_t row = own.first_row; row < own.first_row + own.rows; row++) {
+    for (size_t row = 0; row < own.rows; row++) {
         float x[HM_TILE];
-        float *stored = stored_row(job, row, own.tile);
-        row_gradient(job, row, own.tile, x);
+        float *stored = stored_row(job, own.first_row + row, own.tile);
+        row_gradient(job, own, row, workspace, x);
         for (size_t i = 0; i < units; i++) {
             stored[i] = x[i];
             amax = hm_raise_amax(amax, x[i]);
@@ -255,20 +261,25 @@ static void store_gradient(const hm_learning_job *job, part own)
     hm_host_raise_amax(job->gradient->amaxes, 0, amax);
 }
 
-static void update_row(const hm_learning_job *job, size_t visible, size_t tile)
+static void update_row(const hm_learning_job *job, part own, size_t row,
+                       const hm_workspace *workspace)
 {
     const hm_rbm *rbm = job->rbm;
     const hm_step step = job->step;
-    float own[HM_TILE];
+    const size_t first = first_weight(rbm, own);
+    const size_t pitch = rbm->stride[HM_HIDDEN];
+    prefetch_row(own, row, pitch / WIDTH, (const floats *)rbm->weights.handle + first / WIDTH);
+    prefetch_row(own, row, pitch / WIDTH, (const floats *)rbm->velocities.handle + first / WIDTH);
+    float fresh[HM_TILE];
     if (!job->gradient)
-        row_gradient(job, visible, tile, own);
-    const float *restrict x = job->gradient ? stored_row(job, visible, tile) : own;
-    const size_t units = tile_units(rbm, HM_HIDDEN, tile);
-    const size_t first = visible * rbm->stride[HM_HIDDEN] + tile * HM_TILE;
-    float *restrict weights = (float *)rbm->weights.handle + first;
-    float *restrict velocities = (float *)rbm->velocities.handle + first;
+        row_gradient(job, own, row, workspace, fresh);
+    const float *restrict x =
+        job->gradient ? stored_row(job, own.first_row + row, own.tile) : fresh;
+    const size_t units = tile_units(rbm, HM_HIDDEN, own.tile);
+    float *restrict weights = (float *)rbm->weights.handle + first + row * pitch;
+    float *restrict velocities = (float *)rbm->velocities.handle + first + row * pitch;
     if (step.adam) {
-        float *restrict squares = (float *)rbm->squares.handle + first;
+        float *restrict squares = (float *)rbm->squares.handle + first + row * pitch;
         for (size_t i = 0; i < units; i++)
             weights[i] += hm_adam(step, x[i], &velocities[i], &squares[i]);
     } else {
@@ -311,12 +322,15 @@ static void learn_weights(const void *context, uint32_t task, hm_workspace *work
     const hm_learning_job *job = context;
     const part own = begin_part(job->split, task, workspace);
     if (job->gradient && !job->update) {
-        store_gradient(job, own);
+        store_gradient(job, own, workspace);
         return;
     }
-    if (!job->phases) {
+    for (int phase = 0; job->reals && phase < 2; phase++)
+        sum_tile(&job->reals[phase], own, (couple *)workspace->table,
+                 phase == HM_POSITIVE ? workspace->totals : workspace->negative_totals);
+    if (!job->phases || job->reals) {
         for (size_t row = 0; row < own.rows; row++)
-            update_row(job, own.first_row + row, own.tile);
+            update_row(job, own, row, workspace);
         quantize_part(job->rbm, own, workspace);
         return;
     }
