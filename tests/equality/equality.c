@@ -23,19 +23,23 @@ typedef struct {
     uint32_t k, depth;
     bool centering;
     double density, rate;
+    uint32_t widest; /* of categorical columns, or 0 for binary ones */
 } shape;
 
 /* What random shapes are too small or too tame to reach. */
 static const shape CORNERS[] = {
 #ifndef __SANITIZE_ADDRESS__ /* the unit tests take layers as wide through the sanitizers */
-    {66000, 2, 9, 9, 0, 1, 1, true, .9, .1},  /* sums beyond 32 bits */
-    {2, 66000, 3, 3, 3, 1, 8, true, .9, .1},  /* the same, downwards */
-    {66000, 2, 5, 5, 0, 1, 16, false, .5, 1}, /* the same, of levels */
+    {66000, 2, 9, 9, 0, 1, 1, true, .9, .1, 0},  /* sums beyond 32 bits */
+    {2, 66000, 3, 3, 3, 1, 8, true, .9, .1, 0},  /* the same, downwards */
+    {66000, 2, 5, 5, 0, 1, 16, false, .5, 1, 0}, /* the same, of levels */
 #endif
-    {2500, 70, 40, 40, 0, 1, 1, false, .1, .1},   /* lists in blocks */
-    {20, 70, 1300, 1300, 0, 1, 1, true, .1, .1},  /* lists of pairs in blocks */
-    {20, 70, 30, 30, 1300, 1, 1, false, .1, .1},  /* the same, in one phase only */
-    {200, 130, 300, 300, 0, 1, 1, false, .5, 60}, /* tables beyond 16 bits */
+    {2500, 70, 40, 40, 0, 1, 1, false, .1, .1, 0},   /* lists in blocks */
+    {20, 70, 1300, 1300, 0, 1, 1, true, .1, .1, 0},  /* lists of pairs in blocks */
+    {20, 70, 30, 30, 1300, 1, 1, false, .1, .1, 0},  /* the same, in one phase only */
+    {200, 130, 300, 300, 0, 1, 1, false, .5, 60, 0}, /* tables beyond 16 bits */
+    {700, 70, 20, 20, 77, 2, 1, true, 0, 5, 64},     /* groups across tiles, and across threads */
+    {300, 9, 20, 20, 140, 1, 1, false, 0, 1, 65},    /* one that is wider than a tile */
+    {66, 2, 20, 20, 640, 3, 1, false, 0, 5, 64},     /* a tile in which no group starts */
 };
 enum { CORNER_COUNT = sizeof CORNERS / sizeof *CORNERS };
 
@@ -67,7 +71,32 @@ static shape random_shape(uint64_t random)
     s.centering = uniform(&random) < .5;
     s.density = size_up_to(&random, 100) / 100.;
     s.rate = .01 * pow(2000, uniform(&random));
+    s.widest = s.depth == 1 && uniform(&random) < .4 ? size_up_to(&random, 64) : 0;
     return s;
+}
+
+/* The second group is the widest. */
+static hm_status make_groups(hm_data *data, uint32_t widest, uint64_t random)
+{
+    hm_schema *schema = &data->schema;
+    HM_TRY(hm_schema_make_categorical(schema, data->columns, data->columns));
+    uint32_t *starts = schema->group_starts;
+    size_t count = 0;
+    for (uint32_t unit = 0; unit < data->columns; count++) {
+        starts[count] = unit;
+        unit += count == 1 ? widest : size_up_to(&random, widest);
+    }
+    starts[count] = data->columns;
+    schema->group_count = count;
+    for (size_t unit = 0; unit < data->columns; unit++)
+        if (!(schema->categories[unit] = hm_copy_text("")))
+            return HM_ERROR_MEMORY;
+    memset(data->cells, 0, data->rows * data->row_bytes);
+    for (size_t row = 0; row < data->rows; row++)
+        for (size_t i = 0; i < count; i++)
+            hm_set_level(data->cells + row * data->row_bytes, 1,
+                         starts[i] + size_up_to(&random, starts[i + 1] - starts[i]) - 1, 1);
+    return HM_OK;
 }
 
 static hm_status make_trial(shape s, uint64_t seed, hm_data **data, hm_trial *trial)
@@ -79,6 +108,8 @@ static hm_status make_trial(shape s, uint64_t seed, hm_data **data, hm_trial *tr
             if (uniform(&random) < s.density)
                 hm_set_level((*data)->cells + row * (*data)->row_bytes, s.depth, column,
                              s.depth == 1 ? HM_LEVEL_ONE : (uint16_t)random);
+    if (s.widest)
+        HM_TRY(make_groups(*data, s.widest, random));
     *trial = (hm_trial){*data, hm_default_options(), NULL};
     hm_options *options = &trial->options;
     options->hidden = s.hidden;
@@ -205,9 +236,10 @@ int main(int count, char **arguments)
     for (long i = 0; i < cases; i++) {
         const shape s = i < CORNER_COUNT ? CORNERS[i] : random_shape(i);
         const bool equal = check_shape(&list, s, i) == HM_OK;
-        printf("%s %ld - %ux%u, %u rows of %u bits, batch %u, %u chains, k %u, rate %.2g\n",
+        printf("%s %ld - %ux%u, %u rows of %u bits, batch %u, %u chains, k %u, rate %.2g, groups "
+               "of %u\n",
                equal ? "ok" : "not ok", i + 1, s.visible, s.hidden, s.rows, s.depth, s.batch,
-               s.chains, s.k, s.rate);
+               s.chains, s.k, s.rate, s.widest);
         if (!equal)
             printf("# %s\n", hm_last_error());
         fflush(stdout);

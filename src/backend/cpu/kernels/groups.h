@@ -126,6 +126,7 @@ static void activate_groups(const void *context, uint32_t task, hm_workspace *wo
     const size_t items = block.shape.block.items;
     const size_t tiles = block.shape.stride / HM_TILE;
     part own = begin_part(job->split, task, workspace);
+    own.prepared = false; /* the last run may have had no group, and prepared nothing */
     const size_t first_lane = own.first_row / HM_LANE;
     const size_t end =
         groups_before(starts, items, tiles * (own.tile + 1) / job->split.tiles * HM_TILE);
