@@ -80,11 +80,10 @@ static hm_status free_energy(const diagnosis *d, const hm_data *rows, moments *f
 
 /* ---- Hidden units that ignore the data ---- */
 
-/* A few stuck units are harmless, and so are many idle ones in a layer that is wider than needed.
- */
+/* Stuck units do little harm while most work, nor do idle ones in a layer wider than needed. */
 static bool many_stuck(hm_census census)
 {
-    return census.dead + census.saturated >= .25 * census.units;
+    return census.dead + census.saturated >= .5 * census.units;
 }
 
 static bool ignore_data(hm_census census)

@@ -33,6 +33,13 @@ def test_dead_and_saturated_units_are_counted_and_explained():
     assert "lower --rate (now 0.5)" in message
 
 
+def test_stuck_units_are_no_failure_while_most_work():
+    data = clusters(0.3)
+    assert not warnings(data, "--hidden=32 -k1 --rate=0.04 --no-centering --updates=5000")
+    dead = (hidden_probabilities(read_model()[0], data) < 0.004).all(0).sum()
+    assert 8 <= dead < 16
+
+
 def test_chains_caught_in_clusters_are_explained():
     message = warnings(clusters(0.01), "--hidden=16 --method=pcd")
     assert "stopped mixing" in message
