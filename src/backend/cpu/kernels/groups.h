@@ -136,7 +136,7 @@ static void activate_groups(const void *context, uint32_t task, hm_workspace *wo
         memset(block.states + hm_cell_at(&block, first_lane + lane, starts[group]), 0,
                starts[end] - starts[group]);
 
-    _Static_assert(sizeof workspace->totals >= HM_CHUNK * RING * sizeof(float), "the rings fit");
+    _Static_assert(sizeof workspace->totals >= sizeof(float) * HM_CHUNK * RING, "the rings fit");
     for (; group < end; own.tile++, own.prepared = true) {
         const size_t units = smaller(HM_TILE, starts[end] - own.tile * HM_TILE);
         size_t whole = group;
