@@ -1,6 +1,7 @@
 #include "model/schema.h"
 
 #include "base/error.h"
+#include "base/groups.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -142,17 +143,8 @@ hm_visible_kind hm_schema_kind(const hm_schema *schema)
 
 size_t hm_schema_group(const hm_schema *schema, size_t unit)
 {
-    if (!schema->group_count)
-        return unit;
-    size_t group = 0;
-    for (size_t end = schema->group_count + 1; group + 1 < end;) {
-        const size_t middle = (group + end) / 2;
-        if (schema->group_starts[middle] <= unit)
-            group = middle;
-        else
-            end = middle;
-    }
-    return group;
+    return schema->group_count ? hm_group_of(schema->group_starts, schema->group_count, unit)
+                               : unit;
 }
 
 const char *hm_schema_category(const hm_schema *schema, size_t unit)

@@ -96,14 +96,18 @@ static hm_split split_product(cpu_backend *cpu, uint32_t rows, uint32_t width, d
     return split_rows(cpu, rows, lanes * HM_LANE, width);
 }
 
+static double product_work(const hm_rbm *rbm, int target, uint32_t rows)
+{
+    return rows * (weight_count(rbm) + (double)rbm->stride[target] * CELL_WORK);
+}
+
 static void run_product(cpu_backend *cpu, hm_kernel_task *kernel, hm_product_job job, int target,
                         uint32_t rows)
 {
     if (cpu->base.status != HM_OK || !rows)
         return;
-    const uint32_t width = job.rbm->stride[target];
-    const double work = rows * (weight_count(job.rbm) + (double)width * CELL_WORK);
-    job.split = split_product(cpu, rows, width, work);
+    const double work = product_work(job.rbm, target, rows);
+    job.split = split_product(cpu, rows, job.rbm->stride[target], work);
     run(cpu, kernel, &job, task_count(job.split), work);
 }
 
@@ -160,7 +164,7 @@ static bool activate_groups(cpu_backend *cpu, const hm_rbm *rbm, const hm_activa
         half->energy.totals.handle || !half->rows)
         return false;
     const uint32_t width = rbm->stride[half->target];
-    const double work = half->rows * (weight_count(rbm) + (double)width * CELL_WORK);
+    const double work = product_work(rbm, half->target, half->rows);
     hm_product_job job = {rbm, split_product(cpu, half->rows, width, work), .activation = half};
     const uint32_t threads = threads_for(cpu, work);
     const uint32_t runs = job.split.chunks % threads ? threads : 1;

@@ -1,11 +1,12 @@
 /* Samples categorical units with the bits of hm_categorical_draw, while their sums are in the
  * cache. A group's sums are floats in the units' order, so a vector holds neighbouring chains. A
- * task takes the groups that start in a run of tiles, and sums on into the next tile for the last.
+ * task takes the groups that end in a run of tiles; no group is wider than a tile, so it has one.
  */
 #ifndef HM_BACKEND_CPU_KERNELS_GROUPS_H
 #define HM_BACKEND_CPU_KERNELS_GROUPS_H
 
 #include "activate.h"
+#include "base/groups.h"
 
 enum {
     BAND = (WIDTH + HM_LANE - 1) / HM_LANE * HM_LANE, /* chains that are drawn together */
@@ -16,14 +17,11 @@ enum {
 typedef floats band[BAND_VECTORS]; /* of one unit */
 
 /* Turns a band's sums for the first `units` of a tile into their inputs. */
-INLINE void turn_inputs(const hm_product_job *job, part own, size_t row, size_t units,
+INLINE void turn_inputs(const hm_block_job *block, part own, size_t row, size_t units,
                         const hm_workspace *workspace, band *ring)
 {
-    const hm_rbm *rbm = job->rbm;
-    const int target = job->activation->target;
-    const hm_ladder ladder = job->activation->tempering.ladder;
-    const float *biases = rbm->parameters[target].handle;
-    const float *base = target == HM_VISIBLE ? job->activation->tempering.base.handle : NULL;
+    const hm_ladder ladder = block->shape.ladder;
+    const float *base = block->base;
     float betas[BAND / HM_LANE];
     UNROLLED (lane, BAND / HM_LANE)
         betas[lane] = ladder.lanes ? hm_beta(ladder, (own.first_row + row) / HM_LANE + lane) : 1;
@@ -31,7 +29,7 @@ INLINE void turn_inputs(const hm_product_job *job, part own, size_t row, size_t 
         const size_t unit = own.tile * HM_TILE + i;
         floats bias[BAND / HM_LANE];
         UNROLLED (lane, BAND / HM_LANE) {
-            bias[lane] = *(const floats *)(biases + unit);
+            bias[lane] = *(const floats *)(block->parameters + unit);
             if (ladder.lanes)
                 bias[lane] = tempered_bias(betas[lane], bias[lane],
                                            base ? *(const floats *)(base + unit) : all(0));
@@ -40,8 +38,9 @@ INLINE void turn_inputs(const hm_product_job *job, part own, size_t row, size_t 
             uints square[WIDTH];
             UNROLLED (chain, WIDTH) {
                 const ints sum = *(const ints *)&workspace->sums[0][row + v * WIDTH + chain][i];
-                square[chain] = (uints)fused(
-                    to_floats(sum), all(rbm->step * betas[chain / HM_LANE]), bias[chain / HM_LANE]);
+                square[chain] =
+                    (uints)fused(to_floats(sum), all(block->shape.step * betas[chain / HM_LANE]),
+                                 bias[chain / HM_LANE]);
             }
             transpose(square);
             UNROLLED (j, WIDTH)
@@ -103,20 +102,6 @@ INLINE void draw_group(const hm_block_job *block, size_t first_lane, size_t chai
                 1U << chain % HM_LANE;
 }
 
-/* The number of groups that start before `unit`. */
-static size_t groups_before(const uint32_t *starts, size_t count, size_t unit)
-{
-    size_t low = 0;
-    while (low < count) {
-        const size_t middle = (low + count) / 2;
-        if (starts[middle] < unit)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 /* The split's tiles are the runs. */
 static void activate_groups(const void *context, uint32_t task, hm_workspace *workspace)
 {
@@ -126,12 +111,11 @@ static void activate_groups(const void *context, uint32_t task, hm_workspace *wo
     const size_t items = block.shape.block.items;
     const size_t tiles = block.shape.stride / HM_TILE;
     part own = begin_part(job->split, task, workspace);
-    own.prepared = false; /* the last run may have had no group, and prepared nothing */
     const size_t first_lane = own.first_row / HM_LANE;
+    size_t group = hm_group_of(starts, items, tiles * own.tile / job->split.tiles * HM_TILE);
     const size_t end =
-        groups_before(starts, items, tiles * (own.tile + 1) / job->split.tiles * HM_TILE);
-    own.tile = tiles * own.tile / job->split.tiles;
-    size_t group = groups_before(starts, items, own.tile * HM_TILE);
+        hm_group_of(starts, items, tiles * (own.tile + 1) / job->split.tiles * HM_TILE);
+    own.tile = starts[group] / HM_TILE;
     for (size_t lane = 0; lane < hm_lanes(own.rows); lane++)
         memset(block.states + hm_cell_at(&block, first_lane + lane, starts[group]), 0,
                starts[end] - starts[group]);
@@ -139,13 +123,11 @@ static void activate_groups(const void *context, uint32_t task, hm_workspace *wo
     _Static_assert(sizeof workspace->totals >= sizeof(float) * HM_CHUNK * RING, "the rings fit");
     for (; group < end; own.tile++, own.prepared = true) {
         const size_t units = smaller(HM_TILE, starts[end] - own.tile * HM_TILE);
-        size_t whole = group;
-        while (whole < end && starts[whole + 1] <= own.tile * HM_TILE + units)
-            whole++;
+        const size_t whole = hm_group_of(starts, end, own.tile * HM_TILE + units);
         sum_weights(job, job->activation->target, own, units, bits_of_states, false, workspace);
         for (size_t row = 0; row < own.rows; row += BAND) {
             band *ring = (band *)workspace->totals + row / BAND * RING;
-            turn_inputs(job, own, row, units, workspace, ring);
+            turn_inputs(&block, own, row, units, workspace, ring);
             for (size_t g = group; g < whole; g++)
                 draw_group(&block, first_lane + row / HM_LANE, own.rows - row, (const band *)ring,
                            starts[g], starts[g + 1] - starts[g]);
