@@ -306,11 +306,15 @@ HM_INLINE void sweep_as_member(owner *o, member *m, uint update, RUN_PARAMETERS)
 /* Counts of the work-groups that have come so far in an update. */
 enum { WEIGHTS_READY, CHAINS_DONE };
 
-#define AS_OWNER(group, function, ...)                                                             \
-    if (group < OWNERS(HM_HIDDEN))                                                                 \
-        function(HM_HIDDEN, __VA_ARGS__);                                                          \
-    else if (group < OWNERS(HM_HIDDEN) + OWNERS(HM_VISIBLE))                                       \
-    function(HM_VISIBLE, __VA_ARGS__)
+/* `call` finds the side in SIDE. */
+#define AS_OWNER(call)                                                                             \
+    if (get_group_id(0) < OWNERS(HM_HIDDEN)) { \
+        const int SIDE = HM_HIDDEN; \
+        call; \
+    } else if (get_group_id(0) < OWNERS(HM_HIDDEN) + OWNERS(HM_VISIBLE)) { \
+        const int SIDE = HM_VISIBLE; \
+        call; \
+    }
 
 HM_INLINE void begin_update(const int side, owner *o, uint update, RUN_PARAMETERS)
 {
@@ -339,7 +343,7 @@ HM_INLINE void use_wait(const int side, const owner *o, uint update, const int c
 HM_INLINE void meet_all(owner *o, uint update, const int counter, RUN_PARAMETERS)
 {
     meet(o, NO_COUNTER, 0, counter);
-    AS_OWNER(get_group_id(0), use_wait, o, update, counter, RUN_ARGUMENTS);
+    AS_OWNER(use_wait(SIDE, o, update, counter, RUN_ARGUMENTS));
     meet(o, counter, (update + 1) * get_num_groups(0), NO_COUNTER);
 }
 
@@ -352,16 +356,16 @@ kernel GROUP_OF(32 * WARPS) void train_in_teams(hm_residency run, RUN_PARAMETERS
     const uint group = get_group_id(0);
     owner o = {&memory, first_unit_of(group), area, events, run, groups};
     member m = {&team_memory, group / TEAM, group % TEAM};
-    AS_OWNER(group, move_in, &o, RUN_ARGUMENTS);
+    AS_OWNER(move_in(SIDE, &o, RUN_ARGUMENTS));
 #pragma unroll 1
     for (uint update = 0; update < run.updates; update++) {
         m.rows = steps[update].rows[HM_NEGATIVE];
-        AS_OWNER(group, begin_update, &o, update, RUN_ARGUMENTS);
+        AS_OWNER(begin_update(SIDE, &o, update, RUN_ARGUMENTS));
         meet_all(&o, update, WEIGHTS_READY, RUN_ARGUMENTS);
         if (m.team < TEAMS)
             sweep_as_member(&o, &m, update, RUN_ARGUMENTS);
         meet_all(&o, update, CHAINS_DONE, RUN_ARGUMENTS);
-        AS_OWNER(group, learn, &o, memory.steps[update % 2], update);
+        AS_OWNER(learn(SIDE, &o, memory.steps[update % 2], update));
     }
-    AS_OWNER(group, move_out, &o, RUN_ARGUMENTS);
+    AS_OWNER(move_out(SIDE, &o, RUN_ARGUMENTS));
 }
