@@ -41,9 +41,10 @@ hm_status hm_reservoir_create(hm_reservoir *r, const hm_layer *first, const hm_s
     like.states.size = cells / HM_LANE;
     like.values.size = like.values.size ? cells * sizeof(float) : 0;
     hm_states_create(backend, &like, &r->samples);
+    r->sample_energies = hm_buffer_allocate(backend, rows * sizeof(int64_t), "the energies");
     for (int i = 0; i < 4; i++) {
-        const size_t count = i == OFFERED_ON_RUNG ? rows : hm_held_rows(r->share, 1);
-        r->energies[i] = hm_buffer_allocate(backend, count * sizeof(int64_t), "the energies");
+        r->energies[i] = hm_buffer_allocate(backend, hm_held_rows(r->share, 1) * sizeof(int64_t),
+                                            "the energies");
         r->sums[i] = hm_allocate(rows, sizeof(int64_t), "the energies");
         if (i < 2)
             r->fresh[i] = hm_allocate(form(&r->samples, i).size, 1, "the reservoir");
@@ -57,6 +58,7 @@ void hm_reservoir_release(hm_reservoir *r)
 {
     hm_rbm_release(r->backend, &r->rung);
     hm_units_release(r->backend, &r->samples);
+    hm_buffer_release(r->backend, &r->sample_energies);
     for (int i = 0; i < 4; i++) {
         hm_buffer_release(r->backend, &r->energies[i]);
         free(r->sums[i]);
@@ -87,7 +89,7 @@ static void sum_energies(const hm_reservoir *r, int which, const hm_units *visib
     const hm_rbm *rbm = which == OWN_ON_RUNG || which == OFFERED_ON_RUNG ? &r->rung : r->model;
     if (r->share.own)
         hm_sum_out_hidden(r->backend, rbm, r->share.own, visible, &r->chain[HM_HIDDEN],
-                          r->energies[which == OFFERED_ON_RUNG ? OFFERED : which]);
+                          r->energies[which]);
 }
 
 /* With one key, the runs start at lanes such that together they cover each sample once. */
@@ -108,6 +110,7 @@ static void offer_run(const hm_reservoir *r, uint64_t key, size_t run)
                        hm_skip32((uint32_t)hm_hash(key, 1 + run), r->share.before), visible,
                        .offered = &offered};
     memcpy(job.energies, r->energies, sizeof job.energies);
+    job.energies[OFFERED_ON_RUNG] = r->sample_energies;
     if (job.lanes)
         r->backend->ops->offer(r->backend, &job);
     draw(r, r->model, HM_HIDDEN);
@@ -162,11 +165,9 @@ hm_status hm_reservoir_explore(const hm_reservoir *r, uint64_t key)
 /* ---- On the host ---- */
 
 /* Writes run number `run` of one of the sums. */
-static hm_status fetch_energies(const hm_reservoir *r, int which, const hm_units *visible,
-                                size_t run)
+static hm_status fetch_energies(const hm_reservoir *r, int which, size_t run)
 {
-    sum_energies(r, which, visible);
-    const hm_chains source = {.totals = r->energies[which == OFFERED_ON_RUNG ? OFFERED : which]};
+    const hm_chains source = {.totals = r->energies[which]};
     return hm_read_totals(r->backend, &source, r->share, r->sums[which] + run * chain_count(r));
 }
 
@@ -174,7 +175,9 @@ static hm_status compare_run(const hm_reservoir *r, size_t run, size_t first_lan
 {
     const hm_units old = samples_from(r, first_lane);
     for (int which = OWN; which <= OFFERED_ON_RUNG; which++)
-        HM_TRY(fetch_energies(r, which, which < OFFERED ? &r->chain[HM_VISIBLE] : &old, run));
+        sum_energies(r, which, which < OFFERED ? &r->chain[HM_VISIBLE] : &old);
+    for (int which = OWN; which <= OFFERED_ON_RUNG; which++)
+        HM_TRY(fetch_energies(r, which, run));
     return HM_OK;
 }
 
@@ -270,7 +273,7 @@ static hm_status adopt_samples(const hm_reservoir *r, int64_t *energies)
 {
     for (int which = 0; which < 2; which++)
         write_runs(r, form(&r->samples, which), r->fresh[which]);
-    write_runs(r, r->energies[OFFERED_ON_RUNG], energies);
+    write_runs(r, r->sample_energies, energies);
     return r->backend->status;
 }
 
@@ -283,7 +286,8 @@ static hm_status draw_samples(hm_reservoir *r, const float *hidden)
             HM_TRY(hm_units_write(r->backend, &r->rung, HM_HIDDEN, &r->chain[HM_HIDDEN],
                                   r->share.own, hidden + row * r->rung.units[HM_HIDDEN]));
         draw(r, &r->rung, HM_VISIBLE);
-        HM_TRY(fetch_energies(r, OWN_ON_RUNG, &r->chain[HM_VISIBLE], run));
+        sum_energies(r, OWN_ON_RUNG, &r->chain[HM_VISIBLE]);
+        HM_TRY(fetch_energies(r, OWN_ON_RUNG, run));
         HM_TRY(fetch_states(r, run));
     }
     return adopt_samples(r, r->sums[OWN_ON_RUNG]);

@@ -16,7 +16,8 @@ typedef struct {
     /* As many rows as all ranks have chains, depth + 1 times: the last repeat the first, so that
      * any run of lanes can be offered. */
     hm_units samples;
-    hm_buffer energies[4]; /* as in hm_offering */
+    hm_buffer sample_energies; /* on the rung */
+    hm_buffer energies[4];     /* of the chains and of as many samples, on the model and the rung */
 
     /* On the host: the samples that hm_reservoir_refill drew, and negative free energies. */
     uint8_t *fresh[2]; /* states and values */

@@ -64,7 +64,7 @@ static void list_trajectory(hm_trajectory *t, hm_state *state)
          .stride = stride[1]},
         {"rung_hidden_shapes", shapes, HM_F32, shapes.size / sizeof(float) / stride[1], units[1],
          .stride = stride[1]},
-        {"reservoir_energies", r->energies[3], HM_U32, lanes * HM_LANE, 2, .stride = 2},
+        {"reservoir_energies", r->sample_energies, HM_U32, lanes * HM_LANE, 2, .stride = 2},
         {"reservoir_states", r->samples.states, HM_U8, lanes, units[0], .stride = stride[0]},
         {"reservoir_values", r->samples.values, HM_F32, lanes * HM_LANE, units[0],
          .stride = stride[0]},

@@ -28,7 +28,7 @@ static void witness_review(hm_transcript *transcript, const hm_learner *learner)
     char stage[64];
     snprintf(stage, sizeof stage, "review at update %llu", (unsigned long long)learner->done);
     hm_witness_units(transcript, backend, stage, &learner->rbm, HM_VISIBLE, &t->reservoir.samples);
-    const hm_buffer energies = t->reservoir.energies[3];
+    const hm_buffer energies = t->reservoir.sample_energies;
     hm_witness(transcript, backend, stage, "the reservoir's energies", energies, energies.size,
                (hm_layout){8, false, {"sample"}, {0}});
     hm_witness_state(transcript, learner, stage);
