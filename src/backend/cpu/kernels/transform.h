@@ -76,19 +76,25 @@ INLINE void add_block(const void *levels, uint64_t marks, const couple *couples,
                       int64_t *totals)
 {
     const int shift = which == HIGH_BYTES ? 8 : 0;
-    ints sums[HM_TILE / WIDTH] = {0};
-    for (; marks; marks &= marks - 1) {
-        const size_t i = __builtin_ctzll(marks);
-        uint32_t two;
-        memcpy(&two, (const char *)levels + i * sizeof two, sizeof two);
-        const shorts factors =
-            (shorts)(((uints){0} + two) >> shift & (which == WHOLE ? UINT32_MAX : 0x00ff00ffU));
-        UNROLLED (v, HM_TILE / WIDTH)
-            sums[v] = add_products(sums[v], couples[i][v], factors);
-    }
+    /* With fewer than eight sums, each product would wait for the one before. */
+    enum { VECTORS = HM_TILE / WIDTH, SETS = VECTORS < 8 ? 2 : 1 };
+    ints sums[2][VECTORS] = {0};
+    while (marks)
+        UNROLLED (set, SETS) {
+            if (!marks)
+                break;
+            const size_t i = __builtin_ctzll(marks);
+            marks &= marks - 1;
+            uint32_t two;
+            memcpy(&two, (const char *)levels + i * sizeof two, sizeof two);
+            const shorts factors =
+                (shorts)(((uints){0} + two) >> shift & (which == WHOLE ? UINT32_MAX : 0x00ff00ffU));
+            UNROLLED (v, VECTORS)
+                sums[set][v] = add_products(sums[set][v], couples[i][v], factors);
+        }
     int32_t flat[HM_TILE];
-    UNROLLED (v, HM_TILE / WIDTH)
-        ((ints *)flat)[v] = sums[v];
+    UNROLLED (v, VECTORS)
+        ((ints *)flat)[v] = (ints)((uints)sums[0][v] + (uints)sums[1][v]);
     for (size_t i = 0; i < HM_TILE; i++)
         totals[i] += (int64_t)flat[i] * (1 << shift);
 }
