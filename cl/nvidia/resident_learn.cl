@@ -26,17 +26,17 @@ HM_INLINE void load_block(const int side, const int phase, const owner *o,
 {
     const uint lane = min(4 * block + Q, (uint)LANES(phase) - 1);
     states += lane * STRIDE(HM_VISIBLE);
-    bytes += lane * STRIDE(HM_HIDDEN);
     if (side == HM_HIDDEN) {
         loaded->others[0].x = ((global const uint *)states)[8 * slice + G];
     } else {
         UNROLLED (m, 2)
-            loaded->others[m] = ((global const uint4 *)bytes)[16 * slice + 8 * m + G];
+            loaded->others[m] =
+                *(global const uint4 *)(bytes + cell_place(lane, 4 * G + 2 * m) + 128 * slice);
     }
     UNROLLED_BELOW (t, TILES(side), MOST_TILES) {
         const uint unit = min(o->first_unit + 8 * t + G, (uint)STRIDE(side) - 1);
         if (side == HM_HIDDEN)
-            loaded->own[t] = bytes[cell_place(unit)];
+            loaded->own[t] = bytes[cell_place(lane, unit)];
         else
             loaded->own[t].x = states[unit];
     }
@@ -185,6 +185,9 @@ HM_INLINE void write_patch_planes(const owner *o, uint patch, int e, float4 weig
         split_planes(round_four(weights, o->run.scale, extent));
 }
 
+/* The warp that updates the units. Of those that have slices, it has the fewest. */
+#define COUNTING(side) (min(SLICES(side), WARPS) - 1)
+
 HM_INLINE void update_slice(const int side, const owner *o, hm_step step, uint slice,
                             const slice_sums sums[2], uint *extent)
 {
@@ -217,12 +220,12 @@ HM_INLINE void update_slice(const int side, const owner *o, hm_step step, uint s
         if (ADAM)
             memory->squares[patch][e][THREAD] = pack4(squares);
         write_patch_planes(o, patch, e, pack4(weights), extent);
-        if (slice == 0 && G == 0)
+        if (slice == COUNTING(side) && G == 0)
             memory->counts[HM_NEGATIVE][unit] = sums[1].own[t][e];
     }
 }
 
-/* For the first warp: one thread to a unit. It leaves the centering sums at 0. */
+/* For one warp: one thread to a unit. It leaves the centering sums at 0. */
 HM_INLINE void update_units(const int side, const owner *o, hm_step step)
 {
     local owner_memory *memory = o->memory;
@@ -302,8 +305,10 @@ HM_INLINE void learn(const int side, const owner *o, hm_step step, uint update)
         }
     }
     report_extent(extent, o->events);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (WARP == 0)
+    if (CENTERING)
+        barrier(CLK_LOCAL_MEM_FENCE);
+    sync_warp();
+    if (WARP == COUNTING(side))
         update_units(side, o, step);
     barrier(CLK_LOCAL_MEM_FENCE);
 }

@@ -63,14 +63,17 @@ HM_INLINE uint patch_of(const int side, uint tile, uint slice)
  * between two copies, as one side may be an update ahead of the other. */
 HM_INLINE global uchar *values_of(const int side, const owner *o, uint update, int phase)
 {
-    const uint size = MOST_LANES * STRIDE(side) * (side == HM_HIDDEN ? HM_LANE : 1);
+    const uint size =
+        CEIL_DIV(MOST_LANES, 4) * 4 * STRIDE(side) * (side == HM_HIDDEN ? HM_LANE : 1);
     return o->area + o->run.values[side] + (update % 2 * 2 + phase) * size;
 }
 
-/* Where a hidden unit's cell lies among its lane's, so that a warp reads whole lines. */
-HM_INLINE uint cell_place(uint unit)
+/* Where a hidden unit's cell lies, so that a warp reads a block's slice in the order of its
+ * threads: [block][slice][unit % 4 / 2][unit / 4][lane][unit % 2]. */
+HM_INLINE uint cell_place(uint lane, uint unit)
 {
-    return (unit & ~30U) | (unit & 2) << 3 | (unit & 28) >> 1;
+    return lane / 4 * 4 * STRIDE(HM_HIDDEN) + unit / 32 * 128 + (unit & 2) * 32 + (unit & 28) * 2 +
+           lane % 4 * 2 + unit % 2;
 }
 
 enum { NO_COUNTER = -1 };

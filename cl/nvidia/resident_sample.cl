@@ -132,8 +132,7 @@ HM_INLINE void hand_on(const int side, const int phase, const owner *o, const sa
     if (side == HM_VISIBLE)
         job->values[lane * STRIDE(side) + unit] = states;
     else
-        ((global uint2 *)job->values)[lane * STRIDE(side) + cell_place(unit)] =
-            sample_bytes(odds, uniforms, live);
+        ((global uint2 *)job->values)[cell_place(lane, unit)] = sample_bytes(odds, uniforms, live);
     if (job->states && live)
         job->states[lane * STRIDE(side) + unit] = states;
 }

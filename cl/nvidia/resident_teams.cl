@@ -219,8 +219,7 @@ HM_INLINE void store_bytes(const member *m, uint quad, const float odds[2], floa
     const uint chain = THREAD & 6;
     const uint live = live_chains(m->rows, lane) >> chain;
     if (lane < CHAIN_LANES && unit < H_UNITS)
-        *(global uchar2 *)(bytes + (lane * STRIDE(HM_HIDDEN) + cell_place(unit)) * HM_LANE +
-                           chain) =
+        *(global uchar2 *)(bytes + cell_place(lane, unit) * HM_LANE + chain) =
             (uchar2)(live & 1 ? hm_probability_byte(odds[0], uniforms.x) : 0,
                      live & 2 ? hm_probability_byte(odds[1], uniforms.y) : 0);
 }
@@ -308,12 +307,12 @@ enum { WEIGHTS_READY, CHAINS_DONE };
 
 /* `call` finds the side in SIDE. */
 #define AS_OWNER(call)                                                                             \
-    if (get_group_id(0) < OWNERS(HM_HIDDEN)) { \
-        const int SIDE = HM_HIDDEN; \
-        call; \
-    } else if (get_group_id(0) < OWNERS(HM_HIDDEN) + OWNERS(HM_VISIBLE)) { \
-        const int SIDE = HM_VISIBLE; \
-        call; \
+    if (get_group_id(0) < OWNERS(HM_HIDDEN)) {                                                     \
+        const int SIDE = HM_HIDDEN;                                                                \
+        call;                                                                                      \
+    } else if (get_group_id(0) < OWNERS(HM_HIDDEN) + OWNERS(HM_VISIBLE)) {                         \
+        const int SIDE = HM_VISIBLE;                                                               \
+        call;                                                                                      \
     }
 
 HM_INLINE void begin_update(const int side, owner *o, uint update, RUN_PARAMETERS)

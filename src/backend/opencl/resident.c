@@ -104,7 +104,7 @@ static size_t lay_out(const hm_rbm *rbm, plan p, size_t lanes, hm_residency *res
         residency->mailbox[side] = (uint32_t)size;
         size += blocks * hm_round_up((size_t)p.owners[side] * p.tiles[side], 4) * 64;
         residency->values[side] = (uint32_t)size;
-        size += 4 * lanes * rbm->stride[side] * (side == HM_HIDDEN ? HM_LANE : 1);
+        size += 4 * hm_round_up(lanes, 4) * rbm->stride[side] * (side == HM_HIDDEN ? HM_LANE : 1);
         if (!p.teams.members)
             continue;
         size = hm_round_up(size, CACHE_LINE);
