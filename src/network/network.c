@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { MOST_SPARE_BYTES = 16 << 20 }; /* a larger batch keeps a GPU busy by itself */
+
 static hm_status create_layer(hm_network *network, const hm_model *model, uint32_t index, bool adam)
 {
     hm_backend *backend = network->backend;
@@ -60,6 +62,9 @@ hm_status hm_network_create(hm_backend *backend, const hm_model *model, uint32_t
     network->zeros = hm_buffer_allocate(backend, depth * sizeof *amaxes, "the amaxes");
     network->amaxes = hm_buffer_allocate(backend, 2 * network->zeros.size, "the amaxes");
     backend->ops->write(backend, network->amaxes, amaxes, network->amaxes.size);
+    const hm_values *inputs = &network->layers->inputs;
+    if (backend->queued && inputs->buffer.size <= MOST_SPARE_BYTES)
+        HM_TRY(hm_values_create(backend, rows, inputs->units, inputs->scale, &network->spare));
     return create_outputs(network, model);
 }
 
@@ -76,6 +81,7 @@ void hm_network_release(hm_network *network)
     }
     hm_values_release(backend, &network->outputs);
     hm_values_release(backend, &network->targets);
+    hm_values_release(backend, &network->spare);
     hm_buffer_release(backend, &network->starts);
     hm_buffer_release(backend, &network->amaxes);
     hm_buffer_release(backend, &network->zeros);

@@ -18,6 +18,7 @@ typedef struct {
     hm_share share;       /* with several ranks, this one's rows of a full batch */
     hm_network_layer *layers;
     hm_values outputs, targets;
+    hm_values spare; /* with a queue, room for the next batch while the last is in use */
     uint32_t groups; /* of the outputs that are a softmax; or 0 */
     hm_buffer starts;
     hm_buffer amaxes; /* uint32: of each layer's errors, then of each one's weights */

@@ -108,10 +108,15 @@ void hm_tuner_release(hm_tuner *tuner)
     hm_model_free(tuner->start);
 }
 
-void hm_tuner_update(const hm_tuner *tuner, uint64_t update)
+void hm_tuner_update(hm_tuner *tuner, uint64_t update)
 {
     const hm_options *options = &tuner->options;
-    const hm_network *network = &tuner->network;
+    hm_network *network = &tuner->network;
+    if (network->spare.units) {
+        const hm_values last = network->layers->inputs;
+        network->layers->inputs = network->spare;
+        network->spare = last;
+    }
     const uint64_t key = hm_stream_key(options->seed, 0, HM_STREAM_DROPOUT);
     const hm_dropping dropping = {hm_hash(key, update), options->input_dropout, options->dropout};
     const hm_order own = hm_own_order(tuner->backend, tuner->order);

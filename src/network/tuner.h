@@ -24,7 +24,7 @@ hm_status hm_tuner_begin(hm_tuner *tuner, hm_backend *backend, bool unrolled);
 void hm_tuner_release(hm_tuner *tuner);
 
 /* Makes the update of that number. */
-void hm_tuner_update(const hm_tuner *tuner, uint64_t update);
+void hm_tuner_update(hm_tuner *tuner, uint64_t update);
 
 /* The index of the first of the largest values. */
 size_t hm_largest(const float *values, size_t count);
