@@ -118,6 +118,23 @@ HM_INLINE void prefetch_l2(global const void *address)
     __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+/* Accesses to what the shared cache should give up first. */
+
+HM_INLINE float4 load_streaming(global const float4 *address)
+{
+    float x[4];
+    __asm__ volatile("ld.global.cs.v4.f32 {%0,%1,%2,%3},[%4];"
+                     : "=f"(x[0]), "=f"(x[1]), "=f"(x[2]), "=f"(x[3])
+                     : "l"(address));
+    return pack4(x);
+}
+
+HM_INLINE void store_streaming(global float4 *address, float4 x)
+{
+    __asm__ volatile("st.global.cs.v4.f32 [%0],{%1,%2,%3,%4};" ::"l"(address), "f"(x.x), "f"(x.y),
+                     "f"(x.z), "f"(x.w));
+}
+
 /* Accesses that other work-groups see while the launch runs. Mailboxes use them without fences,
  * within the memory model of the PTX ISA (9.1, chapter 8):
  *
@@ -198,6 +215,12 @@ HM_INLINE uint local_address(local const void *pointer)
     return (uint)(size_t)pointer;
 }
 
+/* The same address, which the compiler now keeps, where it would work it out at every use. */
+HM_INLINE local void *kept(local const void *pointer)
+{
+    return (local void *)(size_t)value_of(get_local_id(0), local_address(pointer));
+}
+
 /* Writes zeros, and reads nothing, unless `inside`. */
 HM_INLINE void copy_async(local uint4 *to, global const void *from, bool inside)
 {
@@ -211,13 +234,6 @@ HM_INLINE void copy_through_cache(local uint4 *to, global const void *from, bool
 {
     __asm__ volatile("cp.async.ca.shared.global [%0],[%1],16,%2;" ::"r"(local_address(to)),
                      "l"(from), "r"(inside ? 16 : 0)
-                     : "memory");
-}
-
-HM_INLINE void copy_cell_async(local uchar *to, global const uint2 *from, bool inside)
-{
-    __asm__ volatile("cp.async.ca.shared.global [%0],[%1],8,%2;" ::"r"(local_address(to)),
-                     "l"(from), "r"(inside ? 8 : 0)
                      : "memory");
 }
 

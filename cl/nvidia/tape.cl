@@ -9,7 +9,9 @@
  * OpenCL does not promise that work-groups run together. So there is a roll call first, and those
  * that come too late for it leave the work to the others. */
 #include "cl/nvidia/tape_activate.cl"
-#include "cl/nvidia/tape_weights.cl"
+#include "cl/nvidia/tape_multiply.cl"
+#include "cl/nvidia/tape_pairs.cl"
+#include "cl/nvidia/tape_tiles.cl"
 #include "cl/portable/blocks.cl"
 #include "cl/portable/gather.cl"
 #include "cl/portable/refine.cl"
@@ -20,6 +22,8 @@
 #define HEADER_WORDS 2
 #define SHAPE_WORDS (HEADER_WORDS + sizeof(hm_any_shape) / sizeof(ulong))
 #define WINDOW (uint)(ITEMS / WORDS) /* instructions in local memory */
+#define SLOT_BITS 4                  /* of a place among those */
+_Static_assert(WINDOW <= 1 << SLOT_BITS, "a cursor holds its slot");
 
 /* With more long tasks than this, the second crew starts half a task late. */
 enum { STAGGERED_TASKS = 4, STAGGER_CYCLES = 4000 };
@@ -63,7 +67,7 @@ PLAYER(copy_words)
 #define EIGHT(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
 
 #define VARIANT(name, number)                                                                      \
-    (HAS(HM_DO_##name + (number)) && in->operation == HM_DO_##name + (number))
+    (HAS((HM_DO_##name + (number)) % 64) && in->operation == HM_DO_##name + (number))
 #define PORTABLE(name, file, type, count)                                                          \
     if (VARIANT(name, 0))                                                                          \
         play_##name(in, task, memory, now);                                                        \
@@ -82,13 +86,22 @@ PLAYER(copy_words)
     if (n < HM_MOVES && VARIANT(move_weights, n))                                                  \
         move_weights((local const moving *)&in->shape, task, n, memory, now);                      \
     else
+#define TILE(n)                                                                                    \
+    if (n < HM_TILINGS && VARIANT(move_tile, n))                                                   \
+        move_tile((local const moving *)&in->shape, task, HM_PLAIN_STEP + n / 2, 2 << n % 2,       \
+                  memory, now);                                                                    \
+    else
 
 HM_INLINE void play(local const hm_instruction *in, uint task, local void *memory, turn now)
 {
     // clang-format off
-    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(ACTIVATION, 02) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01) EIGHT(MOVE, 00)
+    EIGHT(ACTIVATION, 00) EIGHT(ACTIVATION, 01) EIGHT(ACTIVATION, 02) EIGHT(PRODUCT, 00) EIGHT(PRODUCT, 01)
+    EIGHT(MOVE, 00) EIGHT(TILE, 00)
     HM_EACH_PORTABLE_OPERATION(PORTABLE)
-    play_copy_words(in, task, memory, now);
+    if (VARIANT(pack_factor, 0))
+        pack_factor((local const packing *)&in->shape, task, now);
+    else
+        play_copy_words(in, task, memory, now);
     // clang-format on
 }
 
@@ -145,6 +158,9 @@ kernel GROUP_OF(ITEMS) void play_tape(global hm_instruction *tape, uint count,
     local hm_instruction window[WINDOW];
     local ulong addresses[HM_TAPE_BUFFERS];
     local uint2 place;
+    /* A task needs every register, and those that the compiler spilled would have to come back
+     * from the shared cache. So each warp keeps its task and slot here. */
+    local volatile uint cursors[ITEMS / 32];
     if (get_local_id(0) == 0)
         place = call_roll(&tape->operation, patience);
     if (get_local_id(0) == GROUP) {
@@ -154,33 +170,42 @@ kernel GROUP_OF(ITEMS) void play_tape(global hm_instruction *tape, uint count,
     if (place.x >= place.y)
         return;
 
+    uint slot = WINDOW;
+    turn now = {(global uint *)tape->buffers};
 #pragma unroll 1
-    for (uint i = 0; i < count; i++) {
-        if (i % WINDOW == 0) {
-            sync_warps(0, ITEMS / 32);
-            load_window(window, (global const ulong *)(tape + 1 + i), count - i, place, addresses);
-            sync_warps(0, ITEMS / 32);
+    for (uint left = count; left; slot++) {
+        if (now.awaited || slot == WINDOW)
+            meet_crews();
+        if (now.awaited && get_local_id(0) == ITEMS - 1)
+            increment_release(now.counter);
+        if (slot == WINDOW) {
+            load_window(window, (global const ulong *)(tape + 1 + count - left), left, place,
+                        addresses);
+            meet_crews();
+            slot = 0;
         }
-        local const hm_instruction *in = &window[i % WINDOW];
-        turn now = {(global uint *)tape->buffers, in->phase * place.y};
-        if (now.awaited) {
-            sync_warps(0, ITEMS / 32);
-            if (get_local_id(0) == ITEMS - 1)
-                increment_release(now.counter);
-        }
-        if (in->tasks > STAGGERED_TASKS * HM_CREWS && (CREW + in->tasks) % HM_CREWS &&
-            in->operation >= HM_DO_activate && in->operation < HM_DO_multiply && WGMMA) {
+        local const hm_instruction *in = &window[slot];
+        uint task = (CREW + in->tasks) % HM_CREWS;
+        const bool late = WGMMA && task && in->tasks > STAGGERED_TASKS * HM_CREWS &&
+                          in->operation >= HM_DO_activate && in->operation < HM_DO_multiply;
+        if (late || task >= in->tasks / HM_CREWS) {
             await(now);
             now.awaited = 0;
-            pause(STAGGER_CYCLES);
         }
+        if (late)
+            pause(STAGGER_CYCLES);
 #pragma unroll 1
-        for (uint task = (CREW + in->tasks) % HM_CREWS; task < in->tasks / HM_CREWS;
-             task += HM_CREWS) {
+        while (task < in->tasks / HM_CREWS) {
+            cursors[get_local_id(0) / 32] = task << SLOT_BITS | slot;
             play(in, in->first + task, memory[CREW], now);
             now.awaited = 0;
+            const uint cursor = cursors[get_local_id(0) / 32];
             MEET();
+            task = (cursor >> SLOT_BITS) + HM_CREWS;
+            slot = cursor % (1U << SLOT_BITS);
+            in = &window[slot];
         }
-        await(now);
+        now.awaited = in->phase * place.y;
+        left = in->left;
     }
 }

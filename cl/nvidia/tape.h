@@ -21,19 +21,25 @@ enum { HM_DRAW_BITS, HM_DRAW_PLAIN, HM_DRAW_GROUPS, HM_DRAW_BOTH, HM_DRAW_SHAPED
 /* A product's: its finish, and which factor is transposed. */
 enum { HM_NONE_TRANSPOSED, HM_LEFT_TRANSPOSED, HM_RIGHT_TRANSPOSED, HM_LAYOUTS };
 /* The weights': only to write the planes, only to store the pairs, or to take a step. */
-enum { HM_PACKING, HM_COUNTING, HM_PLAIN_STEP, HM_CENTRED_STEP, HM_ADAM_STEP, HM_MOVES };
+enum { HM_ROUNDING, HM_COUNTING, HM_PLAIN_STEP, HM_CENTRED_STEP, HM_ADAM_STEP, HM_MOVES };
+/* A tile's: twice that step's number, plus 1 if it is tall, which Adam leaves no registers for. */
+enum { HM_TILINGS = 2 * (HM_MOVES - HM_PLAIN_STEP) - 1 };
 
 #define HM_PORTABLE_NUMBER(name, file, shape, buffers) HM_DO_##name,
 typedef enum {
     HM_EACH_PORTABLE_OPERATION(HM_PORTABLE_NUMBER) HM_DO_copy_words,
+    HM_DO_pack_factor,
     HM_DO_activate,
     HM_DO_multiply = HM_DO_activate + HM_WAYS * HM_PATCHES,
     HM_DO_move_weights = HM_DO_multiply + (HM_STEP_WEIGHTS + 1) * HM_LAYOUTS,
-    HM_OPERATIONS = HM_DO_move_weights + HM_MOVES,
+    HM_DO_move_tile = HM_DO_move_weights + HM_MOVES,
+    HM_OPERATIONS = HM_DO_move_tile + HM_TILINGS,
 } hm_operation;
 
-enum { HM_WIDEST_GROUP = 63 }; /* that fits an item's registers */
-enum { HM_COPIED_WORDS = 4 };  /* by one item */
+enum { HM_WIDEST_GROUP = 63 };     /* that fits an item's registers */
+enum { HM_WARP_INPUTS = 1 << 16 }; /* the most that one warp can sum in 32 bits */
+enum { HM_WARP_TERMS = 1 << 14 };  /* likewise of two real factors */
+enum { HM_COPIED_WORDS = 4 };      /* by one item */
 
 /* A crew's 8 warps share a task out: 2^across of them by columns, 2^down by rows, and the rest by
  * terms. */
@@ -51,25 +57,38 @@ typedef struct {
     uint32_t places;            /* 2 if a total may not fit 32 bits */
 } hm_activation_shape;
 
+enum { HM_SUM_ROWS = 16, HM_SUM_COLUMNS = 32, HM_SUM_TERMS = 32 }; /* see tape_terms.cl */
+
 typedef struct {
     hm_dense_shape dense;
     hm_warps warps;
+    uint32_t packed;
 } hm_multiply_shape;
 
+typedef struct {
+    hm_rounding rounding;
+    uint32_t right; /* which factor it is */
+    uint32_t outers, terms;
+} hm_packing_shape;
+
 enum { HM_WEIGHTS_DOWN = 32, HM_WEIGHTS_ACROSS = 64 }; /* visible and hidden units of a task */
+enum { HM_TILE_DOWN = 64 }; /* visible units of a tile, for each block of a warp */
 
 typedef struct {
     hm_learning learning;
     float scales[2]; /* of each phase's visible values */
+    uint32_t packed;
+    uint32_t last_task; /* if the tiles are taken backwards */
 } hm_weights_shape;
 
 typedef struct {
-    uint64_t words[18];
+    uint64_t words[20];
 } hm_any_shape;
 
 typedef struct {
     uint32_t operation;
-    uint32_t phase;        /* the phases before it, if it is the first of its own */
+    uint16_t phase;        /* once sorted: the phases so far if it ends one, or else 0 */
+    uint16_t left;         /* instructions after it */
     uint32_t first, tasks; /* the phase's tasks before it, and its own */
     hm_any_shape shape;
     uint64_t

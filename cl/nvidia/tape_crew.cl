@@ -5,7 +5,8 @@
 #define CREW ((uint)get_local_id(0) / GROUP)
 #define CREW_WARPS (GROUP / 32)
 
-enum { CREW_BYTES = (WGMMA ? 76 : 40) << 10 };
+enum { CREW_BYTES = (WGMMA ? 76 : 44) << 10 };
+#define FITS_A_CREW(type) _Static_assert(sizeof(type) <= CREW_BYTES, #type)
 
 /* Whether this program has an operation. */
 #define HAS(operation) ((ulong)OPERATIONS >> (operation)&1)
@@ -13,6 +14,11 @@ enum { CREW_BYTES = (WGMMA ? 76 : 40) << 10 };
 HM_INLINE void MEET(void)
 {
     sync_warps(1 + CREW, CREW_WARPS);
+}
+
+HM_INLINE void meet_crews(void)
+{
+    sync_warps(0, HM_CREWS * CREW_WARPS);
 }
 
 /* Starts a type through which an operation sees its instruction. The buffers follow. */
@@ -37,7 +43,7 @@ HM_INLINE void await(turn t)
     if (get_local_id(0) == HM_CREWS * GROUP - 1)
         while (load_acquire(t.counter) < t.awaited) {
         }
-    sync_warps(0, HM_CREWS * CREW_WARPS);
+    meet_crews();
 }
 
 /* A warp's place in its task. */
@@ -64,19 +70,6 @@ HM_INLINE warp_place place_of(hm_warps warps)
         if ((count) > 4)                                                                           \
             total += SHARE(4) + SHARE(5) + SHARE(6) + SHARE(7);                                    \
     }
-
-/* Local memory holds a long sum in two places, so that 8 shares of each still fit 32 bits. */
-enum { PLACE_BITS = 24 };
-
-HM_INLINE int2 into_places(long sum)
-{
-    return (int2)((int)sum & ((1 << PLACE_BITS) - 1), (int)(sum >> PLACE_BITS));
-}
-
-HM_INLINE long from_places(int low, int high)
-{
-    return (long)high * (1 << PLACE_BITS) + low;
-}
 
 /* A word of the low bytes and one of the high ones, of 4 floats that HM_ROUNDER was added to. */
 HM_INLINE uint2 split_rounded(float4 x)
@@ -127,15 +120,13 @@ HM_INLINE long8 tree_sum(local long8 *tree, long8 value)
     return ITEM ? 0 : tree[0];
 }
 
+/* Unlike tree.cl's, it takes a word for each warp from `largest` on. */
 HM_INLINE void publish_amax(uint amax, local uint *largest, global uint *to)
 {
-    amax = largest_in_warp(amax);
-    if (ITEM == 0)
-        *largest = amax;
+    largest[WARP] = largest_in_warp(amax);
     MEET();
-    if (THREAD == 0)
-        atomic_max(largest, amax);
-    MEET();
-    if (ITEM == 0 && *largest)
-        atomic_max(to, *largest);
+    if (WARP == 0)
+        amax = largest_in_warp(largest[THREAD % CREW_WARPS]);
+    if (ITEM == 0 && amax)
+        atomic_max(to, amax);
 }

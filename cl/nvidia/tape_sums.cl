@@ -25,6 +25,7 @@ typedef union {
         float biases[MOST_CELLS + WIDEST];              /* by cell, at its temperature */
     };
 } activation_memory;
+FITS_A_CREW(activation_memory);
 
 typedef struct {
     IN_INSTRUCTION(hm_activation_shape, shape);
@@ -40,6 +41,9 @@ typedef struct {
     global long *totals; /* if given, they get the groups' cumulants, and nothing is drawn */
     global uint *events;
 } activation;
+
+/* Local memory holds a long sum in two places, so that 8 shares of each still fit 32 bits. */
+enum { PLACE_BITS = 24 };
 
 /* `patch` is a constant. */
 typedef struct {
@@ -148,8 +152,8 @@ HM_INLINE void put_patch(const activation_task *t, local int *to, const patch_su
         UNROLLED (e, 2) {
             const long sum = 65536L * sums[tile][0][1][e] + 256L * sums[tile][0][1][2 + e] +
                              256L * sums[tile][0][0][e] + sums[tile][0][0][2 + e];
-            places[0][e] = t->as_floats ? as_int((float)sum) : into_places(sum).x;
-            places[1][e] = into_places(sum).y;
+            places[0][e] = t->as_floats ? as_int((float)sum) : (int)sum & ((1 << PLACE_BITS) - 1);
+            places[1][e] = (int)(sum >> PLACE_BITS);
         }
         UNROLLED (place, 2)
             *(local int2 *)(to + 8 * tile * PITCH(patch) + place * t->gap) = places[place];
@@ -309,7 +313,7 @@ HM_INLINE void join_shares(const activation_task *t, local const int *sums, cons
     }
     const int8 high = add_shares(t, sums + t->gap, count);
     UNROLLED_BELOW (i, count, HM_LANE) {
-        exact[i] = from_places(low[i], high[i]);
+        exact[i] = (long)high[i] * (1 << PLACE_BITS) + low[i];
         rounded[i] = (float)exact[i];
     }
 }

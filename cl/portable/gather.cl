@@ -11,23 +11,29 @@ HM_INLINE global const uchar *gathered_row(hm_gather_shape s, global const uchar
     return cells + place * s.row_bytes;
 }
 
-/* A task writes out one sparse row. Neighbours may share a byte, so the first of each 8
+/* Some items write out one sparse row. Neighbours may share a byte, so the first of each 8
  * columns writes them all. */
 OPERATION expand_lists(SHAPE(hm_gather_shape, s), global const ulong *lists,
                        global const ulong *ends, global uchar *staged)
 {
     const hm_order order = s.order;
-    const uint slot = TASK % order.batch;
-    const ulong update = s.first_update + TASK / order.batch;
-    global uchar *cells = staged + TASK * (size_t)s.row_bytes;
-    for (uint byte = ITEM; byte < s.row_bytes; byte += GROUP)
-        cells[byte] = 0;
+    const uint items = GROUP < HM_LISTING_ITEMS ? GROUP : HM_LISTING_ITEMS;
+    const uint item = ITEM % items;
+    const uint place = GLOBAL_ITEM / items;
+    const uint slot = place % order.batch;
+    const ulong update = s.first_update + place / order.batch;
+    const size_t size = (size_t)s.count * order.batch * s.row_bytes;
+    const size_t task_bytes = (size_t)(GROUP / items) * s.row_bytes;
+    for (size_t byte = TASK * task_bytes + ITEM; byte < min((TASK + 1) * task_bytes, size);
+         byte += GROUP)
+        staged[byte] = 0;
     MEET();
-    if (slot >= hm_batch_rows(order, update))
+    if (place >= s.count * order.batch || slot >= hm_batch_rows(order, update))
         return;
+    global uchar *cells = staged + place * (size_t)s.row_bytes;
     const size_t row = hm_drawn_row(order, ends, s.rows, update, slot);
     const ulong start = lists[row], end = lists[row + 1];
-    for (ulong i = start + ITEM; i < end; i += GROUP) {
+    for (ulong i = start + item; i < end; i += items) {
         const uint eight = hm_listed_column(lists[i]) / 8;
         if (i > start && hm_listed_column(lists[i - 1]) / 8 == eight)
             continue;

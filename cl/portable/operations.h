@@ -24,6 +24,7 @@ HM_INLINE uint32_t hm_gathering_items(hm_gather_shape s)
     return s.count > 1 ? (s.conversion.columns + 31) / 32 : (s.conversion.columns + 3) / 4;
 }
 
+enum { HM_LISTING_ITEMS = 32 };  /* to a sparse row */
 enum { HM_PENALIZED_UNITS = 8 }; /* by one task */
 enum { HM_MOVED_UNITS = 16 };    /* by one item of an exchange or an offer */
 

@@ -6,9 +6,6 @@
 #include "cl/portable/operations.h"
 #include "cl/portable/tree.cl"
 
-#define UNITS_ACROSS (GROUP < 32 ? GROUP : 32)
-#define LANES_DOWN (GROUP / UNITS_ACROSS)
-
 HM_INLINE uint most_lanes(hm_step step)
 {
     return lanes_of(max(step.rows[HM_POSITIVE], step.rows[HM_NEGATIVE]));
@@ -165,16 +162,17 @@ HM_INLINE hm_unit_statistics partial_statistics(hm_learning l, const int side, u
                                                 global const long8 *dots, PHASE_PARAMETERS)
 {
     hm_unit_statistics s = {{0, 0}, {0, 0}, {0, 0}, 0, 0};
-    for (uint first = ITEM / UNITS_ACROSS; first < end; first += AT_ONCE * LANES_DOWN) {
+    const uint spacing = GROUP >> l.unit_bits;
+    for (uint first = ITEM >> l.unit_bits; first < end; first += AT_ONCE * spacing) {
         packed_cell cells[2][AT_ONCE];
         UNROLLED (phase, 2)
             UNROLLED (n, AT_ONCE) {
-                const uint lane = min(first + n * LANES_DOWN, phase_lanes(l.step, phase) - 1);
+                const uint lane = min(first + n * spacing, phase_lanes(l.step, phase) - 1);
                 cells[phase][n] = load_cell(l, side, phase, lane, unit, PHASE_ARGUMENTS);
             }
         UNROLLED (phase, 2)
             UNROLLED (n, AT_ONCE) {
-                const uint lane = first + n * LANES_DOWN;
+                const uint lane = first + n * spacing;
                 if (lane >= phase_lanes(l.step, phase))
                     continue;
                 s.count[phase] += cell_total(side, cells[phase][n]);
@@ -191,8 +189,7 @@ HM_INLINE hm_unit_statistics partial_statistics(hm_learning l, const int side, u
 
 typedef long item_sums[3][GROUP];
 
-/* A task takes UNITS_ACROSS units, visible ones first, and deals their lanes out among its rows.
- */
+/* A task takes some units, visible ones first, and deals their lanes out among its items. */
 OPERATION learn_units(SHAPE(hm_learning, l), PHASE_PARAMETERS, global const long8 *dots,
                       global hm_unit_statistics *visible_statistics,
                       global hm_unit_statistics *hidden_statistics, global float *visible,
@@ -201,11 +198,19 @@ OPERATION learn_units(SHAPE(hm_learning, l), PHASE_PARAMETERS, global const long
     LOCAL(item_sums, partial, 2);
     const uint work = l.work;
     const uint item = ITEM;
-    const uint index = TASK * UNITS_ACROSS + item % UNITS_ACROSS;
+    const uint across = 1U << l.unit_bits;
+    const uint index = TASK * across + (item & (across - 1));
     const int side = index >= l.stride[HM_VISIBLE];
     const uint unit = side == HM_HIDDEN ? index - l.stride[HM_VISIBLE] : index;
+    const uint stride = side == HM_HIDDEN ? l.stride[HM_HIDDEN] : l.stride[HM_VISIBLE];
+    const bool leads = item < across && unit < stride;
+    const bool exists = unit < (side == HM_HIDDEN ? l.units[HM_HIDDEN] : l.units[HM_VISIBLE]);
+    global float *parameters = (side == HM_HIDDEN ? hidden : visible) + unit;
+    hm_unit updated = {0.F, 0.F, 0.F, 0.F};
+    if (leads && work & HM_UPDATE)
+        updated = hm_load_unit(parameters, stride);
 
-    const uint end = work & HM_STATISTICS ? most_lanes(l.step) : 0;
+    const uint end = exists && work & HM_STATISTICS ? most_lanes(l.step) : 0;
     hm_unit_statistics s =
         side == HM_HIDDEN ? partial_statistics(l, HM_HIDDEN, unit, end, dots, PHASE_ARGUMENTS)
                           : partial_statistics(l, HM_VISIBLE, unit, end, dots, PHASE_ARGUMENTS);
@@ -215,13 +220,12 @@ OPERATION learn_units(SHAPE(hm_learning, l), PHASE_PARAMETERS, global const long
         partial[phase][2][item] = s.dots[phase];
     }
     MEET();
-    if (item >= UNITS_ACROSS ||
-        unit >= (side == HM_HIDDEN ? l.units[HM_HIDDEN] : l.units[HM_VISIBLE])) {
-        if (item < UNITS_ACROSS && work & HM_UPDATE)
-            corrections[index] = (hm_correction){0.F, 0.F};
+    if (leads && !exists && work & HM_UPDATE)
+        corrections[index] = (hm_correction){0.F, 0.F};
+    if (!leads || !exists)
         return;
-    }
-    for (uint other = item + UNITS_ACROSS; other < GROUP; other += UNITS_ACROSS)
+#pragma unroll 4
+    for (uint other = item + across; other < GROUP; other += across)
         UNROLLED (phase, 2) {
             s.count[phase] += partial[phase][0][other];
             s.cross[phase] += partial[phase][1][other];
@@ -238,9 +242,6 @@ OPERATION learn_units(SHAPE(hm_learning, l), PHASE_PARAMETERS, global const long
         s = stored[unit];
     }
     if (work & HM_UPDATE) {
-        const uint stride = side == HM_HIDDEN ? l.stride[HM_HIDDEN] : l.stride[HM_VISIBLE];
-        global float *parameters = (side == HM_HIDDEN ? hidden : visible) + unit;
-        hm_unit updated = hm_load_unit(parameters, stride);
         corrections[index] =
             hm_update_unit(l.step, l.reals, hm_inverse_power(l.scale), side, s, &updated);
         hm_store_unit(parameters, stride, updated);

@@ -9,6 +9,7 @@
 #ifdef __OPENCL_VERSION__
 #pragma OPENCL FP_CONTRACT OFF
 #define uint8_t uchar
+#define uint16_t ushort
 #define int32_t int
 #define uint32_t uint
 #define int64_t long

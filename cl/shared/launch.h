@@ -24,6 +24,7 @@ typedef struct {
     uint32_t first_lane[2]; /* of each phase's visible states */
     float scale;
     uint32_t work;
+    uint32_t unit_bits; /* a task of learn_units has 2^this units */
 } hm_learning;
 
 enum { HM_STATISTICS = 1, HM_UPDATE = 2 }; /* that work: either or both */

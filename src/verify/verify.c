@@ -301,7 +301,8 @@ static hm_status run_shape(verification *v, shape s)
 static hm_status run_shapes(verification *v)
 {
     const uint32_t filling = 27 * v->compute_units + 71; /* makes the largest tiles worth using */
-    const uint32_t many = 73 * v->compute_units + 4; /* too many chains for the resident kernel */
+    const uint32_t many = 73 * v->compute_units + 4;  /* too many chains for the resident kernel */
+    const uint32_t wide = 13 * v->compute_units + 70; /* and these tiles of weights, or packing */
     const shape shapes[] = {
         {1, 1, 1, 1, 0, 1, 1, PLAIN, 5},
         {37, 21, 13, 10, 10, 2, 8, CENTRED | SPARSE, 60},
@@ -314,6 +315,7 @@ static hm_status run_shapes(verification *v)
         {300, 170, 50, 37, 0, 40, 1, CENTRED, 3},
         {200, 130, 30, 30, 20, 60, 8, PLAIN, 2},
         {70000, 3, 5, 4, 0, 1, 1, CENTRED, 3},
+        {300, wide, 137, 137, 0, 1, 1, PLAIN, 2},
         {70, 67, 23, 13, 13, 1, 1, SPARSE | ADAM, 6},
         {70, 21, 23, 13, 11, 2, 1, CENTRED | TEMPERED, 6},
         {300, 67, 50, 21, 30, 2, 1, CATEGORICAL | CENTRED, 5},
@@ -323,6 +325,7 @@ static hm_status run_shapes(verification *v)
         {160, 21, 23, 13, 11, 1, 1, CATEGORICAL, 2},
         {70, 21, 23, 13, 11, 1, 1, CATEGORICAL | TEMPERED | ADAM, 3},
         {300, 67, 50, 37, 0, 2, 16, GAUSSIAN | CENTRED | SPARSE, 5},
+        {300, wide, 70, 70, 67, 1, 16, GAUSSIAN, 2},
         {37, 21, 23, 13, 11, 1, 16, GAUSSIAN | TEMPERED | ADAM, 4},
         {300, 128, 50, 21, 21, 2, 1, DAMPED | CENTRED | SPARSE, 5},
         {64, 21, 23, 13, 11, 1, 1, DAMPED | CATEGORICAL | TEMPERED, 3},
@@ -345,7 +348,7 @@ static hm_status run_shapes(verification *v)
         {12, 9, 21, 21, 8, 1, 16, TRAJECTORY | MIXED | DAMPED | CENTRED | WEIGHTED, 25},
         {19, 9, 5, 5, 8, 1, 1, TRAJECTORY | DRELU | CENTRED, 25},
         /* Real products go in tiles of 32 x 32, and blocks of 128 terms. A GPU shares the terms out
-         * unless there are more tiles than multiprocessors, as in the last two. */
+         * unless it has many tiles, as in the last three. */
         {1, 1, 1, 1, 0, 1, 1, NETWORK, 2},
         {31, 33, 40, 31, 0, 1, 1, NETWORK | DROPOUT, 4},
         {129, 32, 50, 33, 0, 1, 1, NETWORK | CATEGORICAL | ADAM | DROPOUT, 3},
@@ -353,6 +356,7 @@ static hm_status run_shapes(verification *v)
         {37, 21, 23, 13, 0, 1, 8, NETWORK | LISTED | DROPOUT, 2},
         {9, 1500, 70, 67, 0, 1, 8, NETWORK | DROPOUT, 2},
         {1500, 67, 66, 65, 0, 1, 16, NETWORK | ADAM, 1},
+        {300, wide, 67, 67, 0, 1, 8, NETWORK, 1},
     };
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
         HM_TRY(run_shape(v, shapes[i]));

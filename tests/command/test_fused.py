@@ -26,19 +26,37 @@ JOBS = {
 }
 
 
+# The kernels of large jobs take these on so few multiprocessors.
+LARGE_JOBS = {
+    "tiles": (2, binary_rows(200, 130), ("--hidden=70", "--batch=140")),
+    "tiles, plain": (2, binary_rows(200, 130), ("--hidden=70", "--batch=20", "--no-centering")),
+    "tiles, Adam": (2, binary_rows(200, 130), ("--hidden=70", "--batch=20", "--optimizer=adam")),
+    "tall tiles and wgmma": (1, binary_rows(512, 250), ("--hidden=200", "--batch=512")),
+    "wgmma on the tape": (2, binary_rows(256, 500), ("--hidden=128", "--batch=128")),
+    "packed reals": (2, grey_rows(200, 100), ("--hidden=70", "--batch=50", "--visible=gaussian")),
+}
+
+
 def assert_equal_to_the_cpus(tensor, *command):
-    run(*command, *LONG, "-o", "expected", "--device=cpu")
-    assert "slower kernels" not in run(*command, *LONG, "-o", "found", *tensor).stderr
+    run(*command, "-o", "expected", "--device=cpu")
+    assert "slower kernels" not in run(*command, "-o", "found", *tensor).stderr
     assert Path("found").read_bytes() == Path("expected").read_bytes()
 
 
 @pytest.mark.parametrize(("rows", "job"), JOBS.values(), ids=JOBS)
 def test_a_long_training_has_the_cpus_bytes(tensor, rows, job):
     method = () if "--method=pt" in job else ("--method=pcd",)
-    assert_equal_to_the_cpus(tensor, "train", save(rows), "--hidden=40", *method, *job)
+    assert_equal_to_the_cpus(tensor, "train", save(rows), "--hidden=40", *method, *job, *LONG)
+
+
+@pytest.mark.parametrize(("count", "rows", "job"), LARGE_JOBS.values(), ids=LARGE_JOBS)
+def test_a_long_training_of_a_large_job_has_the_cpus_bytes(tensor, monkeypatch, count, rows, job):
+    monkeypatch.setenv("HARMONIUM_MULTIPROCESSORS", str(count))
+    usual = ("--updates=100000", "--method=cd", "-k1", "--threads=3")
+    assert_equal_to_the_cpus(tensor, "train", save(rows), *usual, *job)
 
 
 def test_a_long_fine_tuning_has_the_cpus_bytes(tensor):
     train(binary_rows(200, 100), "--hidden=40,20", "--updates=3")
     labels = save(LETTERS[:, 0], "labels.npy")
-    assert_equal_to_the_cpus(tensor, "finetune", MODEL, "data.npy", "--labels", labels)
+    assert_equal_to_the_cpus(tensor, "finetune", MODEL, "data.npy", "--labels", labels, *LONG)

@@ -58,8 +58,11 @@ static hm_buffer stage_batches(hm_cl *cl, const hm_gathering *source, uint32_t f
     const hm_buffer staged = hm_cl_scratch(cl, HM_CL_STREAMED_ROWS, count * batch_bytes);
     const hm_gather_shape shape = gather_shape(source, first, count);
     if (!source->cells.borrowed)
-        HM_PERFORM(cl, expand_lists, HM_CL_ANY, (size_t)count * source->order.batch, shape,
-                   HM_IN(source->cells.handle), HM_IN(source->ends.handle), HM_OUT(staged.handle));
+        HM_PERFORM(cl, expand_lists, HM_CL_ANY,
+                   hm_ceil_div((size_t)count * source->order.batch,
+                               hm_ceil_div(cl->group, HM_LISTING_ITEMS)),
+                   shape, HM_IN(source->cells.handle), HM_IN(source->ends.handle),
+                   HM_OUT(staged.handle));
     if (cl->base.status != HM_OK || !source->cells.borrowed)
         return staged;
     uint8_t *rows = hm_allocate(count, batch_bytes, "the rows on their way to the device");

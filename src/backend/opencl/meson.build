@@ -15,5 +15,7 @@ library_sources += files(
   'tape.c',
   'teams.c',
   'tensor.c',
+  'tensor_reals.c',
+  'tensor_weights.c',
   'tilings.c',
 )

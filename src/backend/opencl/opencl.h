@@ -9,8 +9,8 @@
 typedef struct hm_cl_program hm_cl_program;
 typedef struct hm_cl_tape hm_cl_tape;
 
-/* Energies that do not share their inputs' buffer can be summed at once. */
-enum { HM_CL_INPUT_BUFFERS = 4 };
+/* Operations take turns with these, since those that share no buffer can run at once. */
+enum { HM_CL_INPUT_BUFFERS = 4, HM_CL_PACKED_BUFFERS = 8 };
 
 /* An activation's tiling, and what it was chosen for. */
 enum { HM_CL_TILINGS = 32 };
@@ -30,7 +30,8 @@ typedef enum {
     HM_CL_SPREAD_BATCHES,
     HM_CL_SHARED_AREA,
     HM_CL_INPUTS,
-    HM_CL_SCRATCH_COUNT = HM_CL_INPUTS + HM_CL_INPUT_BUFFERS,
+    HM_CL_PACKED = HM_CL_INPUTS + HM_CL_INPUT_BUFFERS,
+    HM_CL_SCRATCH_COUNT = HM_CL_PACKED + HM_CL_PACKED_BUFFERS,
 } hm_cl_scratch_name;
 
 typedef struct {
@@ -44,9 +45,10 @@ typedef struct {
     bool impatient;    /* one has, so kernels that wait are no longer used */
     hm_buffer events;
     hm_buffer scratch[HM_CL_SCRATCH_COUNT];
-    unsigned energies; /* so far: they take turns with the inputs' buffers */
+    unsigned energies, packings; /* so far */
     hm_cl_program *programs;
-    hm_cl_tape *tape; /* these two are the tensor family's */
+    hm_cl_tape *tape; /* these three are the tensor family's */
+    bool backwards;   /* the last update took its tiles that way */
     hm_cl_tiling tilings[HM_CL_TILINGS];
 } hm_cl;
 
@@ -287,6 +289,20 @@ hm_learning hm_cl_learning_shape(const hm_rbm *rbm, hm_step step);
 /* Does the single units' part of `work`. Without HM_STATISTICS, `phases` is NULL. */
 hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2],
                                  hm_step step, const hm_statistics *statistics, uint32_t work);
+
+/* ---- tensor_reals.c, tensor_weights.c ---- */
+
+bool hm_cl_is_worth_packing(const hm_cl *cl, size_t rows, size_t columns, size_t terms,
+                            size_t least_steps);
+/* Returns a factor's fragments, which last for HM_CL_PACKED_BUFFERS calls. */
+hm_buffer hm_cl_pack(hm_cl *cl, hm_packing_shape shape, hm_buffer floats, hm_buffer amaxes);
+void hm_cl_tape_multiply(hm_backend *backend, const hm_multiplication *job);
+
+void hm_cl_write_planes(hm_backend *backend, const hm_rbm *rbm);
+void hm_cl_tape_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2],
+                           hm_step step, const hm_statistics *statistics);
+bool hm_cl_tape_learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2],
+                      hm_step step, const hm_statistics *statistics);
 
 /* ---- tensor.c, resident.c, teams.c, sweeps.c ---- */
 

@@ -154,6 +154,10 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
         .shape = hm_cl_learning_shape(rbm, step),
         .corrections = hm_cl_scratch(cl, HM_CL_CORRECTIONS, units * sizeof(hm_correction)),
     };
+    size_t across = at_most(cl->group, 32);
+    while (across < cl->group && units > across * cl->device.compute_units)
+        across *= 2;
+    learning.shape.unit_bits = __builtin_ctzl(across);
     learning.shape.work = work;
     for (int phase = 0; phase < 2 && phases; phase++) {
         const hm_units *visible = phases[phase].visible;
@@ -173,11 +177,10 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
                    HM_IN(rbm->parameters[0].handle), HM_IN(rbm->parameters[1].handle),
                    HM_IN(rbm->weights.handle), HM_OUT(dots.handle));
     }
-    HM_PERFORM(cl, learn_units, hm_cl_edition_of(rbm), units / at_most(cl->group, 32),
-               learning.shape, PHASES(learning), HM_IN(dots.handle),
-               HM_OUT(statistics->sides[0].handle), HM_OUT(statistics->sides[1].handle),
-               HM_OUT(rbm->parameters[0].handle), HM_OUT(rbm->parameters[1].handle),
-               HM_OUT(learning.corrections.handle));
+    HM_PERFORM(cl, learn_units, hm_cl_edition_of(rbm), hm_ceil_div(units, across), learning.shape,
+               PHASES(learning), HM_IN(dots.handle), HM_OUT(statistics->sides[0].handle),
+               HM_OUT(statistics->sides[1].handle), HM_OUT(rbm->parameters[0].handle),
+               HM_OUT(rbm->parameters[1].handle), HM_OUT(learning.corrections.handle));
     return learning;
 }
 

@@ -17,7 +17,7 @@ _Static_assert(sizeof(hm_activation_shape) <= sizeof(hm_any_shape) &&
                "an instruction holds its shape");
 _Static_assert(HM_OPERATIONS <= 64, "a repertoire has a bit for each operation");
 _Static_assert(HM_DO_multiply - HM_DO_activate <= 24 && HM_DO_move_weights - HM_DO_multiply <= 16 &&
-                   HM_MOVES <= 8,
+                   HM_MOVES <= 8 && HM_TILINGS <= 8,
                "tape.cl plays each variant");
 
 /* For each part of a buffer, the first phase in which it may be read, and written. */
@@ -57,8 +57,10 @@ static void sort_by_phase(hm_cl_tape *tape)
     }
     for (uint32_t i = 0; i < tape->count; i++)
         sorted[tape->phases[tape->recorded[i].phase].instructions++] = tape->recorded[i];
-    for (uint32_t i = 1; i <= tape->count; i++)
-        sorted[i].phase = sorted[i].first ? 0 : sorted[i].phase;
+    for (uint32_t i = 1; i < tape->count; i++) {
+        sorted[i].phase = sorted[i + 1].first ? 0 : sorted[i + 1].phase;
+        sorted[i].left = tape->count - i;
+    }
 }
 
 static void play(hm_cl *cl)
@@ -137,10 +139,12 @@ static uint16_t has_part(uint16_t mask, int part)
     return mask & BITS[part] ? UINT16_MAX : 0;
 }
 
-/* Finds the first phase in which the operands are ready, and takes them for it. */
+/* Finds the first phase in which the operands are ready, and takes them for it. An operation that
+ * repeats the last one does not go before it, where it would delay others. */
 static uint16_t schedule(hm_cl_tape *tape, const hm_cl_work *work, const uint64_t *numbers)
 {
-    uint16_t phase = 0;
+    const hm_instruction *last = tape->count ? &tape->recorded[tape->count - 1] : NULL;
+    uint16_t phase = last && last->operation == work->operation ? last->phase : 0;
     for (size_t i = 0; i < work->operand_count; i++) {
         const hm_cl_operand use = work->operands[i];
         const tracked *buffer = &tape->buffers[numbers[i]];

@@ -1,16 +1,11 @@
-/* The operations for NVIDIA's sm_80 and later. They go onto the tape, but for the largest, which
- * have kernels of their own on sm_90. */
-#include "backend/matrices.h"
+/* The operations for NVIDIA's sm_80 and later. They go onto the tape, but for the largest
+ * activations, which have a kernel of their own on sm_90. */
 #include "backend/opencl/opencl.h"
 
-enum {
-    BLOCK = 64,            /* units on each side of a block of the planes */
-    WARP_INPUTS = 1 << 16, /* the most that one warp can sum in 32 bits */
-    WARP_TERMS = 1 << 14,  /* likewise of two real factors */
-};
+enum { BLOCK = 64 }; /* units on each side of a block of the planes */
 
-/* Weights times rows, from which on `wgmma` pays for a launch. */
-static const double LARGE_PRODUCT = 3e9;
+/* Weights times rows for each multiprocessor, from which on `wgmma` pays for a launch. */
+static const double LARGE_PRODUCT = 2.3e7;
 
 /* Two byte planes, for each side as the target. */
 static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
@@ -22,10 +17,9 @@ static size_t grid_size(hm_backend *backend, const hm_rbm *rbm)
 static bool is_large(const hm_cl *cl, const hm_rbm *rbm, uint32_t rows)
 {
     return cl->device.wgmma && !hm_is_real(rbm) &&
-           (double)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] * rows >= LARGE_PRODUCT;
+           (double)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] * rows >=
+               LARGE_PRODUCT * cl->device.compute_units;
 }
-
-/* ---- Products ---- */
 
 /* See hopper_product.cl. */
 static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_activation *job)
@@ -34,13 +28,15 @@ static bool activate_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_activation 
     const size_t groups =
         rbm->stride[job->target] / BLOCK * hm_ceil_div(hm_lanes(job->rows), (size_t)2 * warps);
     if (!is_large(cl, rbm, job->rows) || !hm_fusable(rbm, job->target) ||
-        rbm->stride[!job->target] > WARP_INPUTS || job->rows <= warps * HM_LANE ||
+        rbm->stride[!job->target] > HM_WARP_INPUTS || job->rows <= warps * HM_LANE ||
         groups < cl->device.compute_units / 2)
         return false;
     cl_kernel kernel =
         hm_cl_kernel(cl, "nvidia/hopper_product.cl", "hopper_product", "-DWARPS=%u", warps);
     const hm_cl_product product = hm_cl_activation(rbm, job);
-    hm_cl_launch_product(cl, kernel, groups, (size_t)32 * warps, rbm->grid, &product);
+    hm_cl_launch_product(cl, kernel,
+                         groups < cl->device.compute_units ? groups : cl->device.compute_units,
+                         (size_t)32 * warps, rbm->grid, &product);
     return true;
 }
 
@@ -160,35 +156,6 @@ static void inputs(hm_backend *backend, const hm_rbm *rbm, const hm_activation *
         hm_cl_inputs(backend, rbm, job);
 }
 
-static uint16_t amax_part(bool used, uint32_t index)
-{
-    return used ? 1U << index % HM_CL_PARTS : 0;
-}
-
-static void multiply(hm_backend *backend, const hm_multiplication *job)
-{
-    hm_cl *cl = (hm_cl *)backend;
-    const hm_dense_shape *d = &job->shape;
-    hm_multiply_shape shape = {.dense = *d};
-    if (d->left.pitch % 4 || d->right.pitch % 4 || (d->left.transposed && d->right.transposed) ||
-        !hm_cl_tile_product(cl, &shape)) {
-        hm_cl_multiply(backend, job);
-        return;
-    }
-    const hm_cl_operand amaxes = {job->amaxes.handle,
-                                  amax_part(d->left.scale == 0, d->left.amax) |
-                                      amax_part(d->right.scale == 0, d->right.amax),
-                                  amax_part(d->amax != HM_NO_AMAX, d->amax)};
-    const uint32_t finish = d->finish == HM_INPUTS ? HM_SUMS : d->finish;
-    const uint32_t layout = d->left.transposed    ? HM_LEFT_TRANSPOSED
-                            : d->right.transposed ? HM_RIGHT_TRANSPOSED
-                                                  : HM_NONE_TRANSPOSED;
-    HM_RECORD(cl, multiply + finish * HM_LAYOUTS + layout, HM_CL_ANY, hm_cl_product_tasks(&shape),
-              shape, HM_IN(job->left.handle), HM_IN(job->right.handle), amaxes,
-              HM_OUT(job->outputs.handle), HM_IN(job->biases.handle), HM_IN(job->values.handle),
-              HM_OUT(job->velocities.handle), HM_OUT(job->squares.handle));
-}
-
 static void copy(hm_backend *backend, hm_buffer to, hm_buffer from)
 {
     const uint32_t words = (uint32_t)(from.size / sizeof(uint32_t));
@@ -200,98 +167,32 @@ static void copy(hm_backend *backend, hm_buffer to, hm_buffer from)
                   {to.handle, 0, words < HM_CL_PARTS ? (1U << words) - 1 : HM_CL_WHOLE});
 }
 
-/* ---- Statistics and updates ---- */
-
-static void move_weights(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning,
-                         const hm_phase phases[2], hm_buffer pairs)
-{
-    const hm_learning *l = &learning->shape;
-    hm_weights_shape shape = {.learning = *l};
-    for (int phase = 0; phases && hm_is_real(rbm) && phase < 2; phase++)
-        shape.scales[phase] = hm_statistics_scale(rbm, phases[phase].visible);
-    const bool packing = l->work != HM_STATISTICS;
-    const bool moving = l->work & HM_UPDATE;
-    const hm_cl_operand weights = {packing ? rbm->weights.handle : NULL, HM_CL_WHOLE,
-                                   moving ? HM_CL_WHOLE : 0};
-    const size_t tasks = hm_ceil_div(rbm->units[HM_VISIBLE], HM_WEIGHTS_DOWN) *
-                         (rbm->stride[HM_HIDDEN] / HM_WEIGHTS_ACROSS);
-    const uint32_t way = !l->work            ? HM_PACKING
-                         : !moving           ? HM_COUNTING
-                         : l->step.adam      ? HM_ADAM_STEP
-                         : l->step.centering ? HM_CENTRED_STEP
-                                             : HM_PLAIN_STEP;
-    HM_RECORD(
-        cl, move_weights + way, l->work ? hm_cl_edition_of(rbm) : HM_CL_ANY, tasks, shape,
-        HM_IN(learning->states[0].handle), HM_IN(learning->states[1].handle),
-        HM_IN(learning->bytes[0].handle), HM_IN(learning->bytes[1].handle), HM_OUT(pairs.handle),
-        HM_IN(moving && l->step.centering ? learning->corrections.handle : NULL), weights,
-        HM_OUT(moving ? rbm->velocities.handle : NULL), HM_OUT(moving ? rbm->squares.handle : NULL),
-        HM_OUT(packing ? rbm->grid.handle : NULL), HM_EVENTS(cl));
-}
-
-static void quantize(hm_backend *backend, const hm_rbm *rbm)
-{
-    const hm_cl_learning packing = {.shape = hm_cl_learning_shape(rbm, (hm_step){0})};
-    move_weights((hm_cl *)backend, rbm, &packing, NULL, (hm_buffer){0});
-}
-
-static void sum_statistics(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2],
-                           hm_step step, const hm_statistics *statistics)
-{
-    hm_cl *cl = (hm_cl *)backend;
-    const hm_cl_learning learning =
-        hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_STATISTICS);
-    if (!hm_is_real(rbm))
-        move_weights(cl, rbm, &learning, phases, statistics->pairs);
-}
-
 static void update(hm_backend *backend, const hm_rbm *rbm, hm_step step,
                    const hm_statistics *statistics)
 {
     hm_cl_update(backend, rbm, step, statistics);
-    quantize(backend, rbm);
+    hm_cl_write_planes(backend, rbm);
 }
 
 static void ascend(hm_backend *backend, const hm_rbm *rbm, hm_step step,
                    const hm_statistics *statistics, const hm_gradient *gradient)
 {
     hm_cl_ascend(backend, rbm, step, statistics, gradient);
-    quantize(backend, rbm);
-}
-
-/* See hopper_pairs.cl. */
-static void learn_by_wgmma(hm_cl *cl, const hm_rbm *rbm, const hm_cl_learning *learning)
-{
-    enum { ITEMS = 256, VISIBLE = 256 };
-    cl_kernel kernel = hm_cl_kernel(cl, "nvidia/hopper_pairs.cl", "hopper_pairs",
-                                    "-DCENTERING=%u -DUNSIGNED_B -cl-nv-maxrregcount=128",
-                                    learning->shape.step.centering);
-    const size_t groups =
-        hm_ceil_div(rbm->stride[HM_VISIBLE], VISIBLE) * (rbm->stride[HM_HIDDEN] / BLOCK);
-    HM_LAUNCH(cl, kernel, groups, ITEMS, HM_VALUE(learning->shape), HM_CL_PHASES(*learning),
-              HM_BUFFER(learning->corrections), HM_BUFFER(rbm->weights), HM_BUFFER(rbm->velocities),
-              HM_BUFFER(rbm->grid), HM_BUFFER(cl->events));
-}
-
-static bool learn(hm_backend *backend, const hm_rbm *rbm, const hm_phase phases[2], hm_step step,
-                  const hm_statistics *statistics)
-{
-    hm_cl *cl = (hm_cl *)backend;
-    if (hm_is_real(rbm) && (step.rows[0] > WARP_TERMS || step.rows[1] > WARP_TERMS))
-        return false;
-    const hm_cl_learning learning =
-        hm_cl_learn_units(cl, rbm, phases, step, statistics, HM_STATISTICS | HM_UPDATE);
-    if (is_large(cl, rbm, step.rows[0] + step.rows[1]) && hm_balanced(step) && !step.adam)
-        learn_by_wgmma(cl, rbm, &learning);
-    else
-        move_weights(cl, rbm, &learning, phases, (hm_buffer){0});
-    return true;
+    hm_cl_write_planes(backend, rbm);
 }
 
 const hm_backend_ops hm_cl_tensor_ops = {
-    HM_CL_COMMON_OPS,     .copy = copy,         .quantize = quantize,
-    .inputs = inputs,     .multiply = multiply, .statistics = sum_statistics,
-    .update = update,     .ascend = ascend,     .grid_size = grid_size,
-    .activate = activate, .learn = learn,       .train = hm_cl_train_resident,
+    HM_CL_COMMON_OPS,
+    .copy = copy,
+    .quantize = hm_cl_write_planes,
+    .inputs = inputs,
+    .multiply = hm_cl_tape_multiply,
+    .statistics = hm_cl_tape_statistics,
+    .update = update,
+    .ascend = ascend,
+    .grid_size = grid_size,
+    .activate = activate,
+    .learn = hm_cl_tape_learn,
+    .train = hm_cl_train_resident,
     .sweep = hm_cl_sweep,
 };

@@ -4,8 +4,6 @@
 
 enum {
     WARP_BITS = 3,            /* of a crew's warps */
-    WARP_INPUTS = 1 << 16,    /* the most that one warp can sum in 32 bits */
-    WARP_TERMS = 1 << 14,     /* likewise of two real factors */
     WGMMA_INPUTS = 512,       /* fewer do not make up for its longer start */
     ROUND_TRIP = 650,         /* to the shared cache */
     CACHE_BYTES_A_CYCLE = 24, /* that it gives each multiprocessor */
@@ -81,13 +79,13 @@ static bool can_tile(const hm_cl *cl, const hm_activation_shape *s)
                                   [HM_32_BY_8_REALS] = true,
                                   [HM_64_BY_128] = wgmma};
     return own[s->patch] && (s->patch == HM_32_BY_8_REALS) == (s->input_scale > 0) &&
-           used <= WARP_BITS && s->input_stride <= (uint32_t)WARP_INPUTS << (WARP_BITS - used);
+           used <= WARP_BITS && s->input_stride <= (uint32_t)HM_WARP_INPUTS << (WARP_BITS - used);
 }
 
 bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape *shape)
 {
     hm_activation_shape s = *shape;
-    s.places = 1 + (s.input_scale > 0 || s.input_stride > WARP_INPUTS);
+    s.places = 1 + (s.input_scale > 0 || s.input_stride > HM_WARP_INPUTS);
     double best = INFINITY;
     for (s.patch = 0; s.patch < HM_PATCHES; s.patch++)
         for (uint32_t choice = 0; choice < 16; choice++) {
@@ -116,7 +114,7 @@ bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape)
     for (uint32_t choice = 0; choice < 16; choice++) {
         s.warps = (hm_warps){choice % 4, choice / 4};
         const uint32_t used = s.warps.across + s.warps.down;
-        if (used > WARP_BITS || d->terms > (uint32_t)WARP_TERMS << (WARP_BITS - used))
+        if (used > WARP_BITS || d->terms > (uint32_t)HM_WARP_TERMS << (WARP_BITS - used))
             continue;
         const size_t rows = least(d->rows, 16U << s.warps.down);
         const size_t columns = least(d->columns, 32U << s.warps.across);
@@ -124,9 +122,11 @@ bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape)
         const size_t rounds = hm_ceil_div(rows * (8U << s.warps.across), HM_CREW);
         const load task = {
             (double)(16 * steps),
-            (double)((rows + columns) * d->terms * sizeof(float) + rows * columns * output_bytes),
-            (double)(350 * steps + (400 << WARP_BITS) + 2 * rows * columns),
-            (double)((hm_ceil_div(all_steps, 1U << (WARP_BITS - used)) + 1) * ROUND_TRIP +
+            (double)((rows + columns) * d->terms * (s.packed ? 2 : 4) +
+                     rows * columns * output_bytes),
+            (double)((s.packed ? 40 : 350) * steps + (400 << WARP_BITS) + 2 * rows * columns),
+            (double)((hm_ceil_div(all_steps, 1U << (WARP_BITS - used) << s.packed) + 1) *
+                         ROUND_TRIP +
                      rounds * 300)};
         const double time = cycles(cl, hm_cl_product_tasks(&s), task);
         if (time < best) {
