@@ -301,8 +301,8 @@ static hm_status run_shape(verification *v, shape s)
 static hm_status run_shapes(verification *v)
 {
     const uint32_t filling = 27 * v->compute_units + 71; /* makes the largest tiles worth using */
-    const uint32_t many = 73 * v->compute_units + 4;  /* too many chains for the resident kernel */
-    const uint32_t wide = 13 * v->compute_units + 70; /* and these tiles of weights, or packing */
+    const uint32_t wide = 13 * v->compute_units + 70;    /* likewise tiles of weights, packing */
+    const uint32_t many = 73 * v->compute_units + 4; /* too many chains for the resident kernel */
     const shape shapes[] = {
         {1, 1, 1, 1, 0, 1, 1, PLAIN, 5},
         {37, 21, 13, 10, 10, 2, 8, CENTRED | SPARSE, 60},
