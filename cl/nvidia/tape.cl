@@ -73,21 +73,21 @@ PLAYER(copy_words)
         play_##name(in, task, memory, now);                                                        \
     else
 #define ACTIVATION(n)                                                                              \
-    if (n < HM_WAYS * HM_PATCHES && VARIANT(activate, n))                                          \
-        activate((local const activation *)&in->shape, task, n % HM_PATCHES, n / HM_PATCHES,       \
-                 memory, now);                                                                     \
+    if (n < HM_ACTIVATIONS && VARIANT(activate, n))                                                \
+        activate((local const activation *)&in->shape, task, n / HM_WAYS, n % HM_WAYS, memory,     \
+                 now);                                                                             \
     else
 #define PRODUCT(n)                                                                                 \
-    if (HM_DO_multiply + n < HM_DO_move_weights && VARIANT(multiply, n))                           \
-        multiply((local const multiplication *)&in->shape, task, n / HM_LAYOUTS, n % HM_LAYOUTS,   \
-                 memory, now);                                                                     \
+    if (n < HM_PRODUCTS && VARIANT(multiply, n))                                                   \
+        multiply((local const multiplication *)&in->shape, task, HM_INPUTS + n / HM_LAYOUTS,       \
+                 n % HM_LAYOUTS, memory, now);                                                     \
     else
 #define MOVE(n)                                                                                    \
     if (n < HM_MOVES && VARIANT(move_weights, n))                                                  \
         move_weights((local const moving *)&in->shape, task, n, memory, now);                      \
     else
 #define TILE(n)                                                                                    \
-    if (n < HM_TILINGS && VARIANT(move_tile, n))                                                   \
+    if (n < HM_TILE_MOVES && VARIANT(move_tile, n))                                                \
         move_tile((local const moving *)&in->shape, task, HM_PLAIN_STEP + n / 2, 2 << n % 2,       \
                   memory, now);                                                                    \
     else

@@ -18,22 +18,24 @@ enum {
  */
 enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_64_BY_128, HM_PATCHES };
 enum { HM_DRAW_BITS, HM_DRAW_PLAIN, HM_DRAW_GROUPS, HM_DRAW_BOTH, HM_DRAW_SHAPED, HM_WAYS };
-/* A product's: its finish, and which factor is transposed. */
+enum { HM_ACTIVATIONS = HM_PATCHES * HM_WAYS };
+/* A product's: its finish, from HM_INPUTS on, and which factor is transposed. */
 enum { HM_NONE_TRANSPOSED, HM_LEFT_TRANSPOSED, HM_RIGHT_TRANSPOSED, HM_LAYOUTS };
+enum { HM_PRODUCTS = (HM_STEP_WEIGHTS + 1 - HM_INPUTS) * HM_LAYOUTS };
 /* The weights': only to write the planes, only to store the pairs, or to take a step. */
 enum { HM_ROUNDING, HM_COUNTING, HM_PLAIN_STEP, HM_CENTRED_STEP, HM_ADAM_STEP, HM_MOVES };
 /* A tile's: twice that step's number, plus 1 if it is tall, which Adam leaves no registers for. */
-enum { HM_TILINGS = 2 * (HM_MOVES - HM_PLAIN_STEP) - 1 };
+enum { HM_TILE_MOVES = 2 * (HM_MOVES - HM_PLAIN_STEP) - 1 };
 
 #define HM_PORTABLE_NUMBER(name, file, shape, buffers) HM_DO_##name,
 typedef enum {
     HM_EACH_PORTABLE_OPERATION(HM_PORTABLE_NUMBER) HM_DO_copy_words,
     HM_DO_pack_factor,
     HM_DO_activate,
-    HM_DO_multiply = HM_DO_activate + HM_WAYS * HM_PATCHES,
-    HM_DO_move_weights = HM_DO_multiply + (HM_STEP_WEIGHTS + 1) * HM_LAYOUTS,
+    HM_DO_multiply = HM_DO_activate + HM_ACTIVATIONS,
+    HM_DO_move_weights = HM_DO_multiply + HM_PRODUCTS,
     HM_DO_move_tile = HM_DO_move_weights + HM_MOVES,
-    HM_OPERATIONS = HM_DO_move_tile + HM_TILINGS,
+    HM_OPERATIONS = HM_DO_move_tile + HM_TILE_MOVES,
 } hm_operation;
 
 enum { HM_WIDEST_GROUP = 63 };     /* that fits an item's registers */

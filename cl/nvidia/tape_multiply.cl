@@ -27,7 +27,7 @@ HM_INLINE output_four fetch_four(const multiplication *m, const int finish, hm_s
     output_four four = 0.F;
     if (step || (finish == HM_FORWARD && m->biases))
         four.s0123 = *(global const float4 *)(step ? m->outputs + p.at : m->biases + p.bias);
-    if (step || (finish != HM_SUMS && m->values))
+    if (step || (finish != HM_INPUTS && m->values))
         four.s4567 = *(global const float4 *)((step ? m->velocities : m->values) + p.at);
     if (step && m->squares)
         four.s89ab = *(global const float4 *)(m->squares + p.at);
@@ -84,7 +84,7 @@ HM_INLINE uint finish_task(local const multiplication *instruction, const int fi
                               .velocities = instruction->velocities,
                               .squares = instruction->squares};
     hm_dense_shape s = instruction->shape.dense;
-    s.finish = finish == HM_SUMS && s.finish != HM_SUMS ? HM_INPUTS : finish;
+    s.finish = finish == HM_INPUTS && s.finish == HM_SUMS ? HM_SUMS : finish;
     const hm_warps warps = instruction->shape.warps;
     const uint across = ITEM & ((HM_SUM_COLUMNS / 4 << warps.across) - 1);
     const uint spacing = GROUP / (HM_SUM_COLUMNS / 4) >> warps.across;
@@ -115,7 +115,7 @@ HM_INLINE uint finish_task(local const multiplication *instruction, const int fi
     return amax;
 }
 
-/* `finish` is HM_SUMS for HM_INPUTS too. */
+/* `finish` is HM_INPUTS for HM_SUMS too. */
 HM_INLINE void multiply(local const multiplication *m, uint number, const int finish,
                         const int transposed, local multiplication_memory *memory, turn now)
 {
@@ -126,14 +126,8 @@ HM_INLINE void multiply(local const multiplication *m, uint number, const int fi
     const uint row = number % tasks_down * HM_SUM_ROWS << warps.down;
     const uint column = number / tasks_down * HM_SUM_COLUMNS << warps.across;
     const warp_product p = {
-        {m->left + s->left.first, s->left.pitch, s->rows, s->left.scale, s->left.amax},
-        {m->right + s->right.first, s->right.pitch, s->columns, s->right.scale, s->right.amax},
-        row,
-        column,
-        w.share * HM_SUM_TERMS,
-        w.shares * HM_SUM_TERMS,
-        s->terms,
-        m->amaxes};
+        {m->left, s->left, s->rows}, {m->right, s->right, s->columns}, row,      column,
+        w.share * HM_SUM_TERMS,      w.shares * HM_SUM_TERMS,          s->terms, m->amaxes};
     sum_terms(p, transposed, m->shape.packed, warps,
               memory->shares + w.share * 2 * SUMS_HALF(warps.across, warps.down), now);
     const uint amax = finish_task(m, finish, row, column, memory->shares);

@@ -29,9 +29,11 @@ HM_INLINE void sum_pairs(local const moving *m, uint v, uint h, local moving_mem
     const uint pitch = l->stride[HM_VISIBLE];
     const warp_product p = {
         {(global const float *)m->visible[phase] + (size_t)l->first_lane[phase] * HM_LANE * pitch,
-         pitch, pitch, m->shape.scales[phase]},
-        {m->hidden[phase], l->stride[HM_HIDDEN], l->stride[HM_HIDDEN],
-         hm_inverse_power(l->reals.steps[HM_HIDDEN])},
+         {pitch, .scale = m->shape.scales[phase]},
+         pitch},
+        {m->hidden[phase],
+         {l->stride[HM_HIDDEN], .scale = hm_inverse_power(l->reals.steps[HM_HIDDEN])},
+         l->stride[HM_HIDDEN]},
         v,
         h,
         0,

@@ -16,15 +16,9 @@
 /* `outer` runs along the sums: by rows in the left factor, and by columns in the right. */
 typedef struct {
     global const float *floats;
-    uint pitch, outers;
-    float scale; /* these two as in hm_rounding */
-    uint amax;
+    hm_rounding rounding;
+    uint outers;
 } factor;
-
-HM_INLINE float scale_of(factor f, global const uint *amaxes)
-{
-    return amaxes && f.scale == 0.F ? hm_amax_scale(amaxes[f.amax]) : f.scale;
-}
 
 /* The sums lie in two halves, each with two of every four columns. Rows and halves are padded onto
  * other banks. */
@@ -57,8 +51,9 @@ HM_INLINE void find_terms(factor f, const bool along_rows, const int count, uint
     term += 4 * FETCHED_Q(along_rows);
     UNROLLED_BELOW (i, along_rows ? count : 1, 4)
         firsts[i] =
-            f.floats + (along_rows ? (size_t)min(outer + i, f.outers - 1) * f.pitch + term
-                                   : (size_t)term * f.pitch + min(outer, (f.outers - 1) & -count));
+            f.floats + f.rounding.first +
+            (along_rows ? (size_t)min(outer + i, f.outers - 1) * f.rounding.pitch + term
+                        : (size_t)term * f.rounding.pitch + min(outer, (f.outers - 1) & -count));
 }
 
 /* Fetches terms 0 to 3 and 16 to 19 from there, as far as they are among the next `left`. */
@@ -148,13 +143,14 @@ HM_INLINE void sum_floats(warp_product p, const int transposed, byte_sums sums, 
     find_terms(p.left, along[0], 2, p.row, p.term, firsts[0]);
     find_terms(p.right, along[1], 4, p.column, p.term, firsts[1]);
     await(now);
-    const float scales[2] = {scale_of(p.left, p.amaxes), scale_of(p.right, p.amaxes)};
+    const float scales[2] = {hm_range_of(p.left.rounding, p.amaxes).scale,
+                             hm_range_of(p.right.rounding, p.amaxes).scale};
 #pragma unroll 1
     for (int left = p.terms - p.term; left > 0; left -= p.spacing) {
         float4 lefts[4][2] = {0};
         float4 rights[4][2] = {0};
-        fetch_terms(firsts[0], p.left.pitch, along[0], 2, left, p.spacing, lefts);
-        fetch_terms(firsts[1], p.right.pitch, along[1], 4, left, p.spacing, rights);
+        fetch_terms(firsts[0], p.left.rounding.pitch, along[0], 2, left, p.spacing, lefts);
+        fetch_terms(firsts[1], p.right.rounding.pitch, along[1], 4, left, p.spacing, rights);
         uint4 a[2];
         uint4 b[4];
         split_left(lefts, scales[0], along[0], left, a);
@@ -192,7 +188,8 @@ HM_INLINE void sum_packed(warp_product p, byte_sums sums, turn now)
     while (left > 0)
         UNROLLED (n, 2) {
             if (left > 0)
-                add_fragments(sums, fragments[n], fragments[n] + 2, p.left.scale == HM_LEVEL_ONE);
+                add_fragments(sums, fragments[n], fragments[n] + 2,
+                              p.left.rounding.scale == HM_LEVEL_ONE);
             FETCH_FRAGMENTS(n, left - 2 * (int)p.spacing);
             left -= p.spacing;
         }
@@ -238,8 +235,7 @@ HM_INLINE void pack_fragments(local const packing *p, uint number, const int cou
                               const bool along_rows, turn now)
 {
     const hm_packing_shape s = p->shape;
-    const factor f = {p->floats + s.rounding.first, s.rounding.pitch, s.outers, s.rounding.scale,
-                      s.rounding.amax};
+    const factor f = {p->floats, s.rounding, s.outers};
     const uint across =
         along_rows ? (s.terms - 1) / HM_SUM_TERMS + 1 : (s.outers - 1) / (8 * count) + 1;
     const uint outer = (along_rows ? number / across : number % across) * 8 * count;
@@ -249,11 +245,12 @@ HM_INLINE void pack_fragments(local const packing *p, uint number, const int cou
     await(now);
     float4 x[4][2] = {0};
     uint4 fragments[4];
-    fetch_terms(firsts, f.pitch, along_rows, count, s.terms - term, 0, x);
+    fetch_terms(firsts, s.rounding.pitch, along_rows, count, s.terms - term, 0, x);
+    const float scale = hm_range_of(s.rounding, p->amaxes).scale;
     if (count == 2)
-        split_left(x, scale_of(f, p->amaxes), along_rows, s.terms - term, fragments);
+        split_left(x, scale, along_rows, s.terms - term, fragments);
     else
-        split_right(x, scale_of(f, p->amaxes), along_rows, fragments);
+        split_right(x, scale, along_rows, fragments);
     if (outer < s.outers && term < s.terms)
         UNROLLED_BELOW (i, count, 4)
             p->packed[packed_at(count, outer, term, s.terms) + 32 * i] = fragments[i];

@@ -276,17 +276,9 @@ HM_INLINE uint32_t hm_softmax_errors(HM_GLOBAL float *x, HM_GLOBAL const float *
         total += (int64_t)(hm_exp(x[i] - top) * 0x1p40F);
     const float scale = hm_reciprocal((float)total * 0x1p-40F);
     uint32_t amax = 0;
-    /* On a GPU, a load that follows a store nearby waits for the shared cache. */
-    for (uint32_t first = 0; first < count; first += 4) {
-        float errors[4];
-        for (uint32_t i = 0; i < 4; i++) {
-            const uint32_t at = first + i < count ? first + i : first;
-            errors[i] = hm_flush(fmaf(-hm_exp(x[at] - top), scale, targets[at]), HM_TINY);
-            amax = hm_raise_amax(amax, errors[i]);
-        }
-        for (uint32_t i = 0; i < 4; i++)
-            if (first + i < count)
-                x[first + i] = errors[i];
+    for (uint32_t i = 0; i < count; i++) {
+        x[i] = hm_flush(fmaf(-hm_exp(x[i] - top), scale, targets[i]), HM_TINY);
+        amax = hm_raise_amax(amax, x[i]);
     }
     return amax;
 }

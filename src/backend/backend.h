@@ -11,21 +11,11 @@
 #define HM_BACKEND_BACKEND_H
 
 #include "base/options.h"
+#include "base/sizes.h"
 #include "cl/shared/penalty.h"
 #include "cl/units/kinds.h"
 
 enum { HM_PADDING = 64 };
-
-static inline size_t hm_ceil_div(size_t count, size_t group)
-{
-    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no size is 0 */
-    return (count + group - 1) / group;
-}
-
-static inline size_t hm_round_up(size_t count, size_t multiple)
-{
-    return hm_ceil_div(count, multiple) * multiple;
-}
 
 static inline uint32_t hm_lanes(uint32_t rows)
 {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/platform.h"
+#include "base/sizes.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -160,14 +161,9 @@ static void start_threads(hm_pool *pool, uint32_t threads)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static uint32_t smaller(uint32_t a, uint32_t b)
-{
-    return a < b ? a : b;
-}
-
 void hm_pool_run(hm_pool *pool, uint32_t threads, uint32_t count, hm_task *task, void *context)
 {
-    threads = smaller(smaller(threads, count), pool->size);
+    threads = hm_smaller(hm_smaller(threads, count), pool->size);
     if (threads <= 1) {
         for (uint32_t i = 0; i < count; i++)
             task(context, i, 0);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/platform.h"
+#include "base/sizes.h"
 #include "data/labels.h"
 #include "data/lists.h"
 #include "data/word.h"
@@ -65,11 +66,6 @@ typedef struct {
     size_t rows, bytes, stride;
 } tile;
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Takes 64 columns at a time: byte i of counts[bit] counts column 8 i + bit. */
 static void sum_bits(tile part, size_t columns, uint64_t *sums)
 {
@@ -81,7 +77,7 @@ static void sum_bits(tile part, size_t columns, uint64_t *sums)
             for (size_t bit = 0; bit < 8; bit++)
                 counts[bit] += word >> bit & HM_LOW_BITS;
         }
-        for (size_t i = 0; i < smaller(64, columns - 8 * byte); i++)
+        for (size_t i = 0; i < hm_smaller(64, columns - 8 * byte); i++)
             sums[8 * byte + i] += (counts[i % 8] >> i / 8 * 8 & UINT8_MAX) * HM_LEVEL_ONE;
     }
 }
@@ -111,8 +107,8 @@ void hm_data_column_sums(const hm_data *data, uint64_t *sums)
     for (size_t row = 0; row < data->rows; row += TILE_ROWS) {
         for (size_t byte = 0; byte < data->row_bytes; byte += TILE_BYTES) {
             const tile part = {.cells = hm_data_row(data, row) + byte,
-                               .rows = smaller(TILE_ROWS, data->rows - row),
-                               .bytes = smaller(TILE_BYTES, data->row_bytes - byte),
+                               .rows = hm_smaller(TILE_ROWS, data->rows - row),
+                               .bytes = hm_smaller(TILE_BYTES, data->row_bytes - byte),
                                .stride = data->row_bytes};
             const size_t column = byte * 8 / data->depth;
             if (data->depth == 1)

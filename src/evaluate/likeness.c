@@ -70,11 +70,6 @@ static void dots(vectors v, size_t index, size_t first, size_t count, int64_t *p
     plain_dots(v, index, first, count, products);
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 /* ---- Means and two-point correlations ---- */
 
 typedef struct {
@@ -116,7 +111,7 @@ static void correlate_unit(void *context, uint32_t unit, uint32_t thread)
     const moments *m = context;
     const unit_entry *own = &m->units[unit];
     for (size_t first = 0; first < own->earlier; first += BLOCK) {
-        const size_t count = smaller(BLOCK, own->earlier - first);
+        const size_t count = hm_smaller(BLOCK, own->earlier - first);
         int64_t sums[HM_SET_COUNT][SUM_COUNT][BLOCK];
         for (hm_set set = HM_SET_SAMPLES; set < HM_SET_COUNT; set++)
             sum_pairs(m, set, unit, first, count, sums[set]);
@@ -239,10 +234,10 @@ static void visit_row(void *context, uint32_t row, uint32_t thread)
     int64_t(*nearest)[2] = n->nearest + 2 * n->count * thread;
     const size_t own_set = row >= n->count;
     for (size_t set = 0; set <= own_set; set++) {
-        const size_t end = smaller(row, (set + 1) * n->count);
+        const size_t end = hm_smaller(row, (set + 1) * n->count);
         int64_t best = nearest[row][set];
         for (size_t first = set * n->count; first < end; first += BLOCK) {
-            const size_t count = smaller(BLOCK, end - first);
+            const size_t count = hm_smaller(BLOCK, end - first);
             int64_t products[BLOCK];
             dots(n->rows, row, first, count, products);
             for (size_t j = 0; j < count; j++) {
@@ -301,8 +296,8 @@ hm_status hm_measure_sets(hm_full_comparison *comparison, const hm_schema *schem
     hm_comparison *r = &comparison->result;
     const size_t count = comparison->sets[HM_SET_DATA]->columns;
     moments m = {.units = hm_allocate(count, sizeof *m.units, "the units' sums")};
-    neighbours n = {.count = smaller(smaller(comparison->sets[HM_SET_DATA]->rows, r->samples),
-                                     MOST_NEIGHBOURS)};
+    neighbours n = {.count = hm_smaller(hm_smaller(comparison->sets[HM_SET_DATA]->rows, r->samples),
+                                        MOST_NEIGHBOURS)};
     hm_pool *pool = NULL;
     hm_status status = m.units ? hm_pool_create(comparison->threads, &pool) : HM_ERROR_MEMORY;
     if (status == HM_OK)

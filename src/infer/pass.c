@@ -24,11 +24,6 @@ struct hm_pass {
     float *block;      /* the host's copy of the first or the last values */
 };
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static size_t place_of(const hm_pass *pass, size_t step)
 {
     return pass->to > pass->from ? pass->start + step : pass->start - step;
@@ -114,7 +109,7 @@ static hm_status make_room(hm_pass *pass, size_t rows)
         const size_t pitch = hm_dense_pitch(units_at(pass->model, place_of(pass, i)));
         widest = pitch > widest ? pitch : widest;
     }
-    rows = smaller(rows, hm_ceil_div(BLOCK_CELLS, widest));
+    rows = hm_smaller(rows, hm_ceil_div(BLOCK_CELLS, widest));
     if (rows <= pass->capacity)
         return HM_OK;
     release_room(pass);
@@ -180,7 +175,7 @@ hm_status hm_pass_values(hm_pass *pass, const float *inputs, size_t count, float
     HM_TRY(make_room(pass, count));
     for (size_t done = 0; done < count; done += pass->capacity)
         HM_TRY(run_block(pass, inputs + done * pass->values[0].units, NULL,
-                         smaller(count - done, pass->capacity),
+                         hm_smaller(count - done, pass->capacity),
                          outputs + done * pass->values[pass->steps].units));
     return HM_OK;
 }
@@ -188,7 +183,7 @@ hm_status hm_pass_values(hm_pass *pass, const float *inputs, size_t count, float
 /* Some of the rows, after the first `done`. */
 static hm_rows part_of(hm_rows rows, size_t done, size_t most)
 {
-    return (hm_rows){rows.data, hm_row_at(rows, done), smaller(rows.count - done, most),
+    return (hm_rows){rows.data, hm_row_at(rows, done), hm_smaller(rows.count - done, most),
                      rows.spacing};
 }
 
@@ -242,7 +237,7 @@ hm_status hm_pass_rows(hm_pass *pass, hm_rows rows, float *outputs)
 
 static hm_status lift(hm_pass *pass, hm_rows rows, hm_data *lifted)
 {
-    const size_t most = smaller(rows.count, hm_ceil_div(BLOCK_CELLS, lifted->columns));
+    const size_t most = hm_smaller(rows.count, hm_ceil_div(BLOCK_CELLS, lifted->columns));
     float *block = hm_allocate(most * lifted->columns, sizeof *block, "a block of rows");
     hm_status status = block ? HM_OK : HM_ERROR_MEMORY;
     for (size_t done = 0; status == HM_OK && done < rows.count; done += most) {

@@ -17,15 +17,10 @@ static int64_t text_checksum(const char *text)
 
 /* ---- Shares ---- */
 
-static uint32_t smaller(size_t a, uint32_t b)
-{
-    return a < b ? (uint32_t)a : b;
-}
-
 static hm_share between(size_t first, size_t end, uint32_t rows)
 {
-    const uint32_t before = smaller(first, rows);
-    const uint32_t through = smaller(end, rows);
+    const uint32_t before = hm_smaller(first, rows);
+    const uint32_t through = hm_smaller(end, rows);
     return (hm_share){before, through - before, rows - through};
 }
 

@@ -13,11 +13,6 @@
 /* Bounds on one run's batches, which are gathered ahead. */
 enum { MAX_RUN_UPDATES = 8192, MAX_RUN_BYTES = 64 << 20 };
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static uint64_t stream_key(const hm_learner *learner, hm_stream stream)
 {
     return hm_stream_key(learner->options.seed, learner->layer, stream);
@@ -101,8 +96,8 @@ static hm_status create_batches(hm_learner *learner, const hm_data *data)
     const uint32_t rows = room_for(learner, HM_POSITIVE);
     const size_t batch_size = hm_batch_size(&learner->rbm, rows);
     const uint64_t most =
-        backend->queued && hm_alone(backend) ? smaller(options->updates, MAX_RUN_UPDATES) : 1;
-    learner->capacity = (uint32_t)smaller(most, hm_ceil_div(MAX_RUN_BYTES, batch_size));
+        backend->queued && hm_alone(backend) ? hm_smaller(options->updates, MAX_RUN_UPDATES) : 1;
+    learner->capacity = (uint32_t)hm_smaller(most, hm_ceil_div(MAX_RUN_BYTES, batch_size));
     learner->gathering = (hm_gathering){
         .row_bytes = (uint32_t)data->row_bytes,
         .conversion = hm_conversion_of(data, learner->rbm.stride[HM_VISIBLE]),
@@ -142,7 +137,7 @@ static void create_chains(hm_learner *learner)
 static void choose_shares(hm_learner *learner)
 {
     const hm_options *options = &learner->options;
-    const uint32_t rows = (uint32_t)smaller(options->batch, learner->data->rows);
+    const uint32_t rows = (uint32_t)hm_smaller(options->batch, learner->data->rows);
     learner->shares[HM_POSITIVE] = hm_share_of(learner->backend, rows);
     learner->shares[HM_NEGATIVE] =
         hm_share_of(learner->backend, options->method == HM_METHOD_CD ? rows : options->chains);
@@ -311,7 +306,7 @@ void hm_learner_release(hm_learner *learner)
 hm_job hm_learner_job(const hm_data *data, const hm_options *given)
 {
     const hm_options options = hm_plan_layer(data, given);
-    const uint32_t rows = (uint32_t)smaller(options.batch, data->rows);
+    const uint32_t rows = (uint32_t)hm_smaller(options.batch, data->rows);
     const uint32_t chains = options.method == HM_METHOD_CD ? rows : options.chains;
     const double replicas = options.temperatures ? options.temperatures : 1;
     /* The statistics of a row cost about as much as its product. */

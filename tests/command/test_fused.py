@@ -7,7 +7,7 @@ import pytest
 
 from support import MODEL, binary_rows, grey_rows, run, save, train
 
-LONG = ("--updates=100000", "--batch=24", "--threads=1")
+SMALL = ("--batch=24", "--threads=1")
 LETTERS = np.random.default_rng(0).integers(0, 11, (200, 12))
 
 # By the kernel that takes them.
@@ -38,6 +38,7 @@ LARGE_JOBS = {
 
 
 def assert_equal_to_the_cpus(tensor, *command):
+    command = (*command, "--updates=100000")
     run(*command, "-o", "expected", "--device=cpu")
     assert "slower kernels" not in run(*command, "-o", "found", *tensor).stderr
     assert Path("found").read_bytes() == Path("expected").read_bytes()
@@ -46,17 +47,17 @@ def assert_equal_to_the_cpus(tensor, *command):
 @pytest.mark.parametrize(("rows", "job"), JOBS.values(), ids=JOBS)
 def test_a_long_training_has_the_cpus_bytes(tensor, rows, job):
     method = () if "--method=pt" in job else ("--method=pcd",)
-    assert_equal_to_the_cpus(tensor, "train", save(rows), "--hidden=40", *method, *job, *LONG)
+    assert_equal_to_the_cpus(tensor, "train", save(rows), "--hidden=40", *method, *job, *SMALL)
 
 
 @pytest.mark.parametrize(("count", "rows", "job"), LARGE_JOBS.values(), ids=LARGE_JOBS)
 def test_a_long_training_of_a_large_job_has_the_cpus_bytes(tensor, monkeypatch, count, rows, job):
     monkeypatch.setenv("HARMONIUM_MULTIPROCESSORS", str(count))
-    usual = ("--updates=100000", "--method=cd", "-k1", "--threads=3")
+    usual = ("--method=cd", "-k1", "--threads=3")
     assert_equal_to_the_cpus(tensor, "train", save(rows), *usual, *job)
 
 
 def test_a_long_fine_tuning_has_the_cpus_bytes(tensor):
     train(binary_rows(200, 100), "--hidden=40,20", "--updates=3")
     labels = save(LETTERS[:, 0], "labels.npy")
-    assert_equal_to_the_cpus(tensor, "finetune", MODEL, "data.npy", "--labels", labels, *LONG)
+    assert_equal_to_the_cpus(tensor, "finetune", MODEL, "data.npy", "--labels", labels, *SMALL)

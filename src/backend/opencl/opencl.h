@@ -207,8 +207,8 @@ static inline size_t hm_cl_activation_tasks(const hm_activation_shape *s)
 
 static inline size_t hm_cl_product_tasks(const hm_multiply_shape *s)
 {
-    return hm_ceil_div(s->dense.rows, 16U << s->warps.down) *
-           hm_ceil_div(s->dense.columns, 32U << s->warps.across);
+    return hm_ceil_div(s->dense.rows, HM_SUM_ROWS << s->warps.down) *
+           hm_ceil_div(s->dense.columns, HM_SUM_COLUMNS << s->warps.across);
 }
 
 /* ---- blocks.c ---- */

@@ -49,9 +49,8 @@ cl_kernel hm_cl_build_player(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire
     if (kernel)
         return kernel;
     needed.operations |= UINT64_C(1) << HM_DO_copy_words;
-    bool wgmma = false;
-    for (int way = 0; way < HM_WAYS; way++)
-        wgmma |= needed.operations >> (HM_DO_activate + way * HM_PATCHES + HM_64_BY_128) & 1;
+    const bool wgmma =
+        needed.operations >> (HM_DO_activate + HM_64_BY_128 * HM_WAYS) & ((1U << HM_WAYS) - 1);
     kernel = hm_cl_kernel(
         cl, wgmma ? "nvidia/hopper.cl nvidia/tape.cl" : "nvidia/tape.cl", "play_tape",
         "-DTAPE -DGROUP=%d -DSM=%u -DOPERATIONS=%#" PRIx64 " -DREALS=%d -DWIDEST=%u -DWGMMA=%d",

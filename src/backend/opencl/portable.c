@@ -7,11 +7,6 @@ enum {
     PAIRS_ACROSS = 16,                     /* items of a work-group in pairs.cl */
 };
 
-static unsigned at_most(size_t value, size_t limit)
-{
-    return (unsigned)(value < limit ? value : limit);
-}
-
 static size_t weight_groups(const hm_cl *cl, const hm_rbm *rbm)
 {
     return (size_t)rbm->stride[HM_VISIBLE] * rbm->stride[HM_HIDDEN] / 4 / cl->group;
@@ -62,10 +57,10 @@ static void reduce_product(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *pr
     const hm_product shape = product->shape;
     const size_t slices = hm_ceil_div(shape.input_stride, HM_SLICE);
     const uint64_t total = (uint64_t)hm_lanes(shape.rows) * shape.units;
-    const size_t most = at_most(total, MAX_PARTIAL_SUMS / slices);
+    const size_t most = hm_smaller(total, MAX_PARTIAL_SUMS / slices);
     const hm_buffer partial = hm_cl_scratch(cl, HM_CL_PARTIAL_SUMS, most * slices * CELL_SUMS);
     for (uint64_t first = 0; first < total; first += most) {
-        const uint32_t cells = at_most(total - first, most);
+        const uint32_t cells = hm_smaller(total - first, most);
         HM_LAUNCH(cl, reduce_kernel(cl, "sum_slices"), cells * slices, cl->group, HM_VALUE(shape),
                   HM_VALUE(first), HM_BUFFER(rbm->weights), HM_BUFFER(product->inputs),
                   HM_BUFFER(partial));
@@ -103,8 +98,8 @@ static bool has_tables(const hm_cl *cl)
 static void small_tiles(hm_cl *cl, const hm_rbm *rbm, const hm_cl_product *product)
 {
     const hm_product shape = product->shape;
-    const unsigned across = at_most(cl->group, 4);
-    const unsigned lanes = at_most(cl->group / across, hm_lanes(shape.rows) > 2 ? 4 : 1);
+    const unsigned across = hm_smaller(cl->group, 4);
+    const unsigned lanes = hm_smaller(cl->group / across, hm_lanes(shape.rows) > 2 ? 4 : 1);
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a group has at least one item
     const unsigned split = cl->group / across / lanes;
     cl_kernel kernel = hm_cl_kernel(cl, "portable/tiled_small.cl", "tiled_small",
@@ -154,7 +149,7 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
         .shape = hm_cl_learning_shape(rbm, step),
         .corrections = hm_cl_scratch(cl, HM_CL_CORRECTIONS, units * sizeof(hm_correction)),
     };
-    size_t across = at_most(cl->group, 32);
+    size_t across = hm_smaller(cl->group, 32);
     while (across < cl->group && units > across * cl->device.compute_units)
         across *= 2;
     learning.shape.unit_bits = __builtin_ctzl(across);
@@ -186,7 +181,7 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
 
 static cl_kernel pairs_kernel(hm_cl *cl, size_t tall)
 {
-    const unsigned across = at_most(cl->group, PAIRS_ACROSS);
+    const unsigned across = hm_smaller(cl->group, PAIRS_ACROSS);
     return hm_cl_kernel(cl, "portable/pairs.cl", "tiled_pairs", "-DACROSS=%u -DDOWN=%u -DTALL=%zu",
                         across, cl->group / across, tall);
 }
@@ -215,7 +210,7 @@ static void learn_pairs(hm_cl *cl, const hm_rbm *rbm, const hm_phase phases[2], 
     const hm_cl_learning learning = hm_cl_learn_units(cl, rbm, phases, step, statistics, work);
     if (hm_is_real(rbm) || learn_by_tables(cl, rbm, &learning))
         return;
-    const size_t across = at_most(cl->group, PAIRS_ACROSS);
+    const size_t across = hm_smaller(cl->group, PAIRS_ACROSS);
     const size_t down = cl->group / across;
     const size_t columns = rbm->stride[HM_HIDDEN] / (4 * across);
     const bool plenty =

@@ -28,11 +28,6 @@ typedef struct {
     hm_cl_teams teams;            /* of no members if the owners make the sweeps */
 } plan;
 
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
 /* See resident_groups.cl. */
 static unsigned group_tiles(const hm_rbm *rbm)
 {
@@ -59,14 +54,14 @@ static bool fits(const hm_cl *cl, const hm_rbm *rbm, plan p, const uint32_t lane
 {
     const size_t inputs[2] = {inputs_of(rbm, HM_VISIBLE), inputs_of(rbm, HM_HIDDEN)};
     const size_t blocks[2] = {hm_ceil_div(lanes[0], 4), hm_ceil_div(lanes[1], 4)};
-    const size_t weights = 8 * larger(p.tiles[0] * inputs[0], p.tiles[1] * inputs[1]);
-    const size_t cells = 32 * larger(p.tiles[HM_VISIBLE] * blocks[HM_NEGATIVE],
-                                     p.tiles[HM_HIDDEN] * (blocks[0] + blocks[1]));
-    const size_t most_inputs = larger(inputs[0], inputs[1]);
+    const size_t weights = 8 * hm_larger(p.tiles[0] * inputs[0], p.tiles[1] * inputs[1]);
+    const size_t cells = 32 * hm_larger(p.tiles[HM_VISIBLE] * blocks[HM_NEGATIVE],
+                                        p.tiles[HM_HIDDEN] * (blocks[0] + blocks[1]));
+    const size_t most_inputs = hm_larger(inputs[0], inputs[1]);
     const size_t bytes =
         (weights * WEIGHT_BYTES + (rbm->squares.size ? weights : 256) * sizeof(float)) +
         cells * sizeof(hm_generator) + most_inputs * INPUT_BYTES +
-        larger(p.tiles[0], p.tiles[1]) * TILE_BYTES + OTHER_LOCAL + p.teams.local_bytes;
+        hm_larger(p.tiles[0], p.tiles[1]) * TILE_BYTES + OTHER_LOCAL + p.teams.local_bytes;
     return most_inputs <= MAX_INPUTS && bytes <= cl->device.static_local_memory;
 }
 
@@ -150,7 +145,7 @@ static cl_kernel resident_kernel(hm_cl *cl, const hm_run *run, const uint32_t la
         "-DGROUP_TILES=%u -DWIDEST=%zu -DV_STRIDE=%u",
         WARPS, with_spare_units(rbm).units[0], rbm->units[1], p.tiles[0], p.tiles[1], lanes[0],
         lanes[1], run->steps->centering, run->steps->adam, teams.members, teams.split[0],
-        teams.split[1], group_tiles(rbm), larger(rbm->sides[HM_VISIBLE].widest, 1),
+        teams.split[1], group_tiles(rbm), hm_larger(rbm->sides[HM_VISIBLE].widest, 1),
         rbm->stride[HM_VISIBLE]);
 }
 
@@ -162,7 +157,7 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
     const uint32_t chain_lanes =
         run->persistent ? hm_lanes(run->steps->rows[HM_NEGATIVE]) : run->batch_lanes;
     const uint32_t lanes[2] = {run->batch_lanes, chain_lanes};
-    const size_t most_lanes = larger(lanes[0], lanes[1]);
+    const size_t most_lanes = hm_larger(lanes[0], lanes[1]);
     plan p = {0};
     const hm_side *visible = &rbm->sides[HM_VISIBLE];
     const bool groups_only = visible->block_count == 1 && visible->blocks->kind == HM_CATEGORICAL;
@@ -181,7 +176,7 @@ bool hm_cl_train_resident(hm_backend *backend, const hm_run *run)
                   HM_BUFFER(batches));
     }
     const size_t groups =
-        larger(p.owners[0] + p.owners[1], (size_t)p.teams.count * p.teams.members);
+        hm_larger(p.owners[0] + p.owners[1], (size_t)p.teams.count * p.teams.members);
     hm_residency residency = {.updates = run->count,
                               .k = run->k,
                               .persistent = run->persistent,

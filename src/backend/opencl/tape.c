@@ -16,8 +16,7 @@ _Static_assert(sizeof(hm_activation_shape) <= sizeof(hm_any_shape) &&
                    sizeof(hm_weights_shape) <= sizeof(hm_any_shape),
                "an instruction holds its shape");
 _Static_assert(HM_OPERATIONS <= 64, "a repertoire has a bit for each operation");
-_Static_assert(HM_DO_multiply - HM_DO_activate <= 24 && HM_DO_move_weights - HM_DO_multiply <= 16 &&
-                   HM_MOVES <= 8 && HM_TILINGS <= 8,
+_Static_assert(HM_ACTIVATIONS <= 24 && HM_PRODUCTS <= 16 && HM_MOVES <= 8 && HM_TILE_MOVES <= 8,
                "tape.cl plays each variant");
 
 /* For each part of a buffer, the first phase in which it may be read, and written. */

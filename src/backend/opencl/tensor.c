@@ -100,8 +100,8 @@ static void record_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation 
     const bool grouped = way == HM_DRAW_GROUPS || way == HM_DRAW_BOTH;
     const hm_cl_edition edition = {
         .widest = grouped ? hm_round_up(rbm->sides[half->target].widest, 3) : 0};
-    HM_RECORD(cl, activate + way * HM_PATCHES + shape->patch, edition,
-              hm_cl_activation_tasks(shape), *shape, HM_IN(rbm->grid.handle),
+    HM_RECORD(cl, activate + shape->patch * HM_WAYS + way, edition, hm_cl_activation_tasks(shape),
+              *shape, HM_IN(rbm->grid.handle),
               HM_IN(shape->input_scale > 0 ? half->from->values.handle : half->from->states.handle),
               HM_IN(job->parameters), HM_IN(job->unit_shapes), HM_IN(job->base), HM_IN(job->groups),
               HM_OUT(job->inputs), HM_OUT(job->generators), HM_OUT(job->states), HM_OUT(job->bytes),

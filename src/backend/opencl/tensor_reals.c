@@ -53,13 +53,12 @@ void hm_cl_tape_multiply(hm_backend *backend, const hm_multiplication *job)
                           job->amaxes);
         right = hm_cl_pack(cl, (hm_packing_shape){d->right, true, d->columns, d->terms}, right,
                            job->amaxes);
-        shape.dense.left.first = shape.dense.right.first = 0;
     }
     const hm_cl_operand amaxes = {job->amaxes.handle,
                                   amax_part(d->left.scale == 0, d->left.amax) |
                                       amax_part(d->right.scale == 0, d->right.amax),
                                   amax_part(d->amax != HM_NO_AMAX, d->amax)};
-    const uint32_t finish = d->finish == HM_INPUTS ? HM_SUMS : d->finish;
+    const uint32_t finish = d->finish == HM_SUMS ? 0 : d->finish - HM_INPUTS;
     const uint32_t layout = d->left.transposed    ? HM_LEFT_TRANSPOSED
                             : d->right.transposed ? HM_RIGHT_TRANSPOSED
                                                   : HM_NONE_TRANSPOSED;

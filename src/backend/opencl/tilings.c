@@ -25,11 +25,6 @@ static double cycles(const hm_cl *cl, size_t tasks, load task)
            (double)hm_ceil_div(each, HM_CREWS) * task.latency;
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 typedef struct {
     uint32_t units, rows;
     uint32_t depth;        /* steps that are fetched together */
@@ -49,8 +44,8 @@ static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, u
     const size_t shares =
         s->patch == HM_64_BY_128 ? 1 : 1U << (WARP_BITS - s->warps.across - s->warps.down);
     const size_t steps = 2 * hm_ceil_div(all_steps / 2, shares);
-    const size_t units = least(s->items, s->block.block.items) * widest;
-    const size_t rows = least(p.rows << s->warps.down, hm_round_up(s->block.rows, HM_LANE));
+    const size_t units = hm_smaller(s->items, s->block.block.items) * widest;
+    const size_t rows = hm_smaller(p.rows << s->warps.down, hm_round_up(s->block.rows, HM_LANE));
     const size_t warps = hm_ceil_div(units, p.units) * hm_ceil_div(rows, p.rows);
     const size_t cells = (size_t)(p.units << s->warps.across) * rows / HM_LANE;
     const size_t joining = 230 + 14 * shares * s->places;
@@ -107,7 +102,7 @@ bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape
 bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape)
 {
     const hm_dense_shape *d = &shape->dense;
-    const size_t all_steps = hm_ceil_div(d->terms, 32);
+    const size_t all_steps = hm_ceil_div(d->terms, HM_SUM_TERMS);
     const size_t output_bytes = d->finish != HM_STEP_WEIGHTS ? 8 : d->step.adam ? 24 : 16;
     hm_multiply_shape s = *shape;
     double best = INFINITY;
@@ -116,9 +111,10 @@ bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape)
         const uint32_t used = s.warps.across + s.warps.down;
         if (used > WARP_BITS || d->terms > (uint32_t)HM_WARP_TERMS << (WARP_BITS - used))
             continue;
-        const size_t rows = least(d->rows, 16U << s.warps.down);
-        const size_t columns = least(d->columns, 32U << s.warps.across);
-        const size_t steps = hm_ceil_div(rows, 16) * hm_ceil_div(columns, 32) * all_steps;
+        const size_t rows = hm_smaller(d->rows, HM_SUM_ROWS << s.warps.down);
+        const size_t columns = hm_smaller(d->columns, HM_SUM_COLUMNS << s.warps.across);
+        const size_t steps =
+            hm_ceil_div(rows, HM_SUM_ROWS) * hm_ceil_div(columns, HM_SUM_COLUMNS) * all_steps;
         const size_t rounds = hm_ceil_div(rows * (8U << s.warps.across), HM_CREW);
         const load task = {
             (double)(16 * steps),
