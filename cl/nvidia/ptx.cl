@@ -208,6 +208,28 @@ HM_INLINE void add_to_long(global long *address, long value)
                      : "memory");
 }
 
+/* Leaves 0. */
+HM_INLINE long take_long(global long *address)
+{
+    long value;
+    __asm__ volatile("atom.relaxed.gpu.global.exch.b64 %0,[%1],0;"
+                     : "=l"(value)
+                     : "l"(address)
+                     : "memory");
+    return value;
+}
+
+/* Counts modulo `period`, and gives the count before. It both releases and acquires. */
+HM_INLINE uint count_round(global uint *address, uint period)
+{
+    uint before;
+    __asm__ volatile("atom.acq_rel.gpu.global.inc.u32 %0,[%1],%2;"
+                     : "=r"(before)
+                     : "l"(address), "r"(period - 1)
+                     : "memory");
+    return before;
+}
+
 /* Copies to local memory that run in the background, in groups that a commit closes. */
 
 HM_INLINE uint local_address(local const void *pointer)

@@ -60,11 +60,13 @@ typedef struct {
 } hm_activation_shape;
 
 enum { HM_SUM_ROWS = 16, HM_SUM_COLUMNS = 32, HM_SUM_TERMS = 32 }; /* see tape_terms.cl */
+enum { HM_POOL_WORDS = 672 };
 
 typedef struct {
     hm_dense_shape dense;
     hm_warps warps;
     uint32_t packed;
+    uint32_t sections; /* tasks that share the terms of one warp's sums, and pool them */
 } hm_multiply_shape;
 
 typedef struct {

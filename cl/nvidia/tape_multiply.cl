@@ -9,11 +9,13 @@ typedef struct {
     global float *outputs;
     global const float *biases, *values;
     global float *velocities, *squares;
+    global long *pools;
 } multiplication;
 
 typedef struct {
     long2 shares[CREW_WARPS * 2 * SUMS_HALF(0, 0)];
     uint amaxes[CREW_WARPS];
+    uint earlier; /* sections of the same sums */
 } multiplication_memory;
 FITS_A_CREW(multiplication_memory);
 
@@ -115,6 +117,38 @@ HM_INLINE uint finish_task(local const multiplication *instruction, const int fi
     return amax;
 }
 
+/* Adds a section's sums to their pool, whose last word counts the sections. The last to come gets
+ * the totals as its first share, and leaves the pool 0 again. */
+HM_INLINE bool pool_sums(global long *pool, uint sections, local multiplication_memory *memory)
+{
+    enum { SUMS = 4 * SUMS_HALF(0, 0), EACH = (SUMS + GROUP - 1) / GROUP };
+    _Static_assert(SUMS < HM_POOL_WORDS, "a pool holds a share");
+    local long *shares = (local long *)memory->shares;
+    MEET();
+    UNROLLED (i, EACH) {
+        const uint at = min(i * GROUP + ITEM, SUMS - 1U);
+        long sum = 0;
+        UNROLLED (share, CREW_WARPS)
+            sum += shares[share * SUMS + at];
+        if (i * GROUP + ITEM < SUMS)
+            add_to_long(pool + at, sum);
+    }
+    MEET();
+    if (ITEM == 0)
+        memory->earlier = count_round((global uint *)(pool + HM_POOL_WORDS - 1), sections);
+    MEET();
+    if (memory->earlier + 1 < sections)
+        return false;
+    long totals[EACH];
+    UNROLLED (i, EACH)
+        totals[i] = i * GROUP + ITEM < SUMS ? take_long(pool + i * GROUP + ITEM) : 0;
+    UNROLLED (i, EACH)
+        UNROLLED (share, CREW_WARPS)
+            if (i * GROUP + ITEM < SUMS)
+                shares[share * SUMS + i * GROUP + ITEM] = share ? 0 : totals[i];
+    return true;
+}
+
 /* `finish` is HM_INPUTS for HM_SUMS too. */
 HM_INLINE void multiply(local const multiplication *m, uint number, const int finish,
                         const int transposed, local multiplication_memory *memory, turn now)
@@ -122,14 +156,21 @@ HM_INLINE void multiply(local const multiplication *m, uint number, const int fi
     local const hm_dense_shape *s = &m->shape.dense;
     const hm_warps warps = m->shape.warps;
     const warp_place w = place_of(warps);
+    const uint sections = finish == HM_FORWARD && !transposed ? m->shape.sections : 1;
+    const uint share = number % sections * w.shares + w.share;
+    number /= sections;
     const uint tasks_down = ((s->rows - 1) / HM_SUM_ROWS >> warps.down) + 1;
     const uint row = number % tasks_down * HM_SUM_ROWS << warps.down;
     const uint column = number / tasks_down * HM_SUM_COLUMNS << warps.across;
+    const factor left = {m->left, s->left, s->rows};
+    const factor right = {m->right, s->right, s->columns};
     const warp_product p = {
-        {m->left, s->left, s->rows}, {m->right, s->right, s->columns}, row,      column,
-        w.share * HM_SUM_TERMS,      w.shares * HM_SUM_TERMS,          s->terms, m->amaxes};
+        left,     right,    row, column, share * HM_SUM_TERMS, sections * w.shares * HM_SUM_TERMS,
+        s->terms, m->amaxes};
     sum_terms(p, transposed, m->shape.packed, warps,
               memory->shares + w.share * 2 * SUMS_HALF(warps.across, warps.down), now);
+    if (sections > 1 && !pool_sums(m->pools + number * HM_POOL_WORDS, sections, memory))
+        return;
     const uint amax = finish_task(m, finish, row, column, memory->shares);
     if (s->amax != HM_NO_AMAX)
         publish_amax(amax, memory->amaxes, m->amaxes + s->amax);

@@ -132,7 +132,7 @@ void hm_examples_load(const hm_examples *examples, hm_order order, bool once, ui
     };
     jobs[0].conversion.dropout = dropout;
     jobs[1].conversion.one_hot = classes != NULL;
-    for (int i = 1; i >= 0; i--) { /* the targets are free first, while a GPU has time to spare */
+    for (int i = 0; i < 2; i++) {
         jobs[i].order = order;
         jobs[i].ends = once ? (hm_buffer){0} : examples->drawn[i && classes];
         jobs[i].first_update = update;

@@ -29,6 +29,7 @@ typedef enum {
     HM_CL_STEPS,
     HM_CL_SPREAD_BATCHES,
     HM_CL_SHARED_AREA,
+    HM_CL_POOLS,
     HM_CL_INPUTS,
     HM_CL_PACKED = HM_CL_INPUTS + HM_CL_INPUT_BUFFERS,
     HM_CL_SCRATCH_COUNT = HM_CL_PACKED + HM_CL_PACKED_BUFFERS,
@@ -174,6 +175,7 @@ typedef struct {
     } built[HM_CL_PLAYERS];             /* the latest first */
     hm_cl_repertoire seen, seen_before; /* in this spell of operations, and in the last */
     uint32_t operations, breaks;        /* of this one */
+    double start;                       /* likewise */
 } hm_cl_players;
 
 /* False, with no change, if their editions differ. */
@@ -207,7 +209,7 @@ static inline size_t hm_cl_activation_tasks(const hm_activation_shape *s)
 
 static inline size_t hm_cl_product_tasks(const hm_multiply_shape *s)
 {
-    return hm_ceil_div(s->dense.rows, HM_SUM_ROWS << s->warps.down) *
+    return s->sections * hm_ceil_div(s->dense.rows, HM_SUM_ROWS << s->warps.down) *
            hm_ceil_div(s->dense.columns, HM_SUM_COLUMNS << s->warps.across);
 }
 

@@ -3,11 +3,13 @@
  * jobs share, and only a job that keeps repeating some gets one for them together. */
 #include "backend/opencl/cache.h"
 #include "backend/opencl/opencl.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SPELL = 4000, MANY_BREAKS = SPELL / 10 }; /* operations */
+enum { SPELL = 4000, MANY_BREAKS = SPELL / 20 }; /* operations */
+static const double LONG_SPELL = .1; /* seconds, after which one with many breaks ends early */
 enum { LISTED = 64, MOST_SPARE = 4 };
 
 static bool agree(uint32_t a, uint32_t b)
@@ -95,13 +97,15 @@ void hm_cl_count_operation(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire o
         1U << HM_DO_expand_lists | 1U << HM_DO_gather_values | 1U << HM_DO_gather_states;
     const bool same = hm_cl_add_repertoire(&players->seen, own);
     players->breaks += breaks;
-    if (same && ++players->operations < SPELL)
-        return;
     const bool costly = same && players->breaks >= MANY_BREAKS;
+    if (same && ++players->operations < SPELL &&
+        !(costly && hm_seconds() > players->start + LONG_SPELL))
+        return;
     if (costly)
         build_listed(cl, players, players->seen, covers(players->seen_before, players->seen));
     players->seen_before = costly ? players->seen : (hm_cl_repertoire){0};
     own.operations |= players->seen.operations & beginning;
     players->seen = own;
     players->operations = players->breaks = 0;
+    players->start = hm_seconds();
 }

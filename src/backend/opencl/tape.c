@@ -138,12 +138,21 @@ static uint16_t has_part(uint16_t mask, int part)
     return mask & BITS[part] ? UINT16_MAX : 0;
 }
 
-/* Finds the first phase in which the operands are ready, and takes them for it. An operation that
- * repeats the last one does not go before it, where it would delay others. */
-static uint16_t schedule(hm_cl_tape *tape, const hm_cl_work *work, const uint64_t *numbers)
+/* The first from `earliest` on that leaves half of the device idle, or else that one. */
+static uint16_t quiet_phase(const hm_cl *cl, uint16_t earliest)
 {
-    const hm_instruction *last = tape->count ? &tape->recorded[tape->count - 1] : NULL;
-    uint16_t phase = last && last->operation == work->operation ? last->phase : 0;
+    for (uint16_t phase = earliest; cl->tape->phases[phase].tasks; phase++)
+        if (2 * cl->tape->phases[phase].tasks <= cl->device.compute_units)
+            return phase;
+    return earliest;
+}
+
+/* Finds the first phase in which the operands are ready, and takes them for it. Values are gathered
+ * for the next update, so they can wait for a quiet one. */
+static uint16_t schedule(const hm_cl *cl, const hm_cl_work *work, const uint64_t *numbers)
+{
+    hm_cl_tape *tape = cl->tape;
+    uint16_t phase = 0;
     for (size_t i = 0; i < work->operand_count; i++) {
         const hm_cl_operand use = work->operands[i];
         const tracked *buffer = &tape->buffers[numbers[i]];
@@ -151,6 +160,8 @@ static uint16_t schedule(hm_cl_tape *tape, const hm_cl_work *work, const uint64_
             phase = later(phase, later(buffer->readable[part] & has_part(use.reads, part),
                                        buffer->writable[part] & has_part(use.writes, part)));
     }
+    if (work->operation == HM_DO_gather_values)
+        phase = quiet_phase(cl, phase);
     for (size_t i = 0; i < work->operand_count; i++) {
         const hm_cl_operand use = work->operands[i];
         tracked *buffer = &tape->buffers[numbers[i]];
@@ -185,7 +196,7 @@ void hm_cl_record(hm_cl *cl, const hm_cl_work *work)
     if (!hm_cl_works(cl))
         return;
     memcpy(&instruction.shape, work->shape.value, work->shape.size);
-    instruction.phase = schedule(tape, work, instruction.buffers);
+    instruction.phase = schedule(cl, work, instruction.buffers);
     instruction.first = tape->phases[instruction.phase].tasks;
     tape->phases[instruction.phase].tasks += instruction.tasks;
     tape->phases[instruction.phase].instructions++;

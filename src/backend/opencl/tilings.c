@@ -99,11 +99,23 @@ bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape
     return best < INFINITY;
 }
 
+/* A narrow layer has too few tasks to fill the device. Pooling takes as long as two steps. */
+static void cut_into_sections(const hm_cl *cl, hm_multiply_shape *s)
+{
+    const hm_dense_shape *d = &s->dense;
+    const size_t steps = hm_ceil_div(d->terms, HM_SUM_TERMS << WARP_BITS);
+    const size_t sections = hm_smaller(steps, cl->device.compute_units / hm_cl_product_tasks(s));
+    if (d->finish == HM_FORWARD && !d->left.transposed && !d->right.transposed &&
+        !s->warps.across && !s->warps.down && sections && hm_ceil_div(steps, sections) + 2 < steps)
+        s->sections = (uint32_t)sections;
+}
+
 bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape)
 {
     const hm_dense_shape *d = &shape->dense;
     const size_t all_steps = hm_ceil_div(d->terms, HM_SUM_TERMS);
     const size_t output_bytes = d->finish != HM_STEP_WEIGHTS ? 8 : d->step.adam ? 24 : 16;
+    shape->sections = 1;
     hm_multiply_shape s = *shape;
     double best = INFINITY;
     for (uint32_t choice = 0; choice < 16; choice++) {
@@ -130,5 +142,6 @@ bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape)
             shape->warps = s.warps;
         }
     }
+    cut_into_sections(cl, shape);
     return best < INFINITY;
 }
