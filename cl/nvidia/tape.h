@@ -15,10 +15,10 @@ enum {
 
 /* An activation's: what one warp sums, as units by chains, and the way in which they are drawn.
  * Bits are binary units that need no values or means, and a mixed block is both plain and groups.
- */
-enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_64_BY_128, HM_PATCHES };
+ * The sparse patch draws only bits. */
+enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_64_BY_128, HM_32_BY_8_SPARSE, HM_PATCHES };
 enum { HM_DRAW_BITS, HM_DRAW_PLAIN, HM_DRAW_GROUPS, HM_DRAW_BOTH, HM_DRAW_SHAPED, HM_WAYS };
-enum { HM_ACTIVATIONS = HM_PATCHES * HM_WAYS };
+enum { HM_ACTIVATIONS = HM_32_BY_8_SPARSE * HM_WAYS + 1 };
 /* A product's: its finish, from HM_INPUTS on, and which factor is transposed. */
 enum { HM_NONE_TRANSPOSED, HM_LEFT_TRANSPOSED, HM_RIGHT_TRANSPOSED, HM_LAYOUTS };
 enum { HM_PRODUCTS = (HM_STEP_WEIGHTS + 1 - HM_INPUTS) * HM_LAYOUTS };

@@ -3,6 +3,7 @@
  * is done before the task's turn. */
 #include "cl/nvidia/hopper_sums.cl"
 #include "cl/nvidia/softmax.cl"
+#include "cl/nvidia/tape_sparse.cl"
 
 /* What an item draws next: the task's item or unit `own`, in its row or lane `down`. */
 typedef struct {
@@ -236,7 +237,7 @@ HM_INLINE void find_task(local const activation *a, uint number, const int patch
     t->first_lane = number % a->shape.tasks_down << t->row_bits >> 3;
     t->lanes = min(1U << t->row_bits >> 3, lanes_of(a->shape.block.rows) - t->first_lane);
     t->shares = patch == HM_64_BY_128 ? 1 : place_of(warps).shares;
-    t->places = patch == HM_8_BY_32 ? a->shape.places : is_large(patch) ? 1 : 2;
+    t->places = is_large(patch) ? 1 : patch == HM_32_BY_8_REALS ? 2 : a->shape.places;
     t->gap = PITCH(patch) << (t->unit_bits + warps.down);
     t->as_floats = way == HM_DRAW_GROUPS && t->shares == 1 && !a->inputs &&
                    (t->places == 1 || patch == HM_32_BY_8_REALS);
@@ -306,6 +307,10 @@ HM_INLINE void activate(local const activation *a, uint number, const int patch,
             sum_through_ring(a, &t, &w);
         find_drawing(a, &t, way, mixed, ITEM, &d);
         fetch_drawing(a, &t, way, &d);
+    } else if (patch == HM_32_BY_8_SPARSE) {
+        fetch_drawing(a, &t, way, &d);
+        sum_sparsely(a, &t);
+        draw_numbers(a, way, &d);
     } else {
         operands first;
         fetch_drawing(a, &t, way, &d);

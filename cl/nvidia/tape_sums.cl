@@ -3,9 +3,9 @@
  * sums in local memory. */
 #include "cl/nvidia/tape_crew.cl"
 
-#define UNIT_BITS(patch) (3 + (patch))
-#define ROW_BITS(patch)                                                                            \
-    ((patch) == HM_32_BY_8_REALS ? 3 : (patch) == HM_64_BY_128 ? 7 : 5 + (patch))
+#define ONE_LANE(patch) ((patch) == HM_32_BY_8_REALS || (patch) == HM_32_BY_8_SPARSE)
+#define UNIT_BITS(patch) (ONE_LANE(patch) ? 5 : 3 + (patch))
+#define ROW_BITS(patch) (ONE_LANE(patch) ? 3 : (patch) == HM_64_BY_128 ? 7 : 5 + (patch))
 #define PITCH(patch) ((1 << ROW_BITS(patch)) + 4) /* onto other banks */
 
 enum { MOST_CELLS = CREW_WARPS * 16 * 64 / HM_LANE };
@@ -144,6 +144,15 @@ HM_INLINE void add_bits(int sums[2][2][4], uint4 weights, uint2 states)
     }
 }
 
+HM_INLINE void put_four(const activation_task *t, local int4 *to, int4 four)
+{
+    if (t->places == 2) {
+        to[t->gap / 4] = four >> PLACE_BITS;
+        four &= (1 << PLACE_BITS) - 1;
+    }
+    *to = t->as_floats ? as_int4(convert_float4(four)) : four;
+}
+
 HM_INLINE void put_patch(const activation_task *t, local int *to, const patch_sums sums)
 {
     const int patch = t->patch;
@@ -164,12 +173,7 @@ HM_INLINE void put_patch(const activation_task *t, local int *to, const patch_su
         UNROLLED (j, 4)
             four[j] = (uint)sums[n / 2][j / 2][0][j % 2 * 2 + e] * (256 >> j) +
                       (sums[n / 2][j / 2][1][j % 2 * 2 + e] >> j);
-        local int4 *own = (local int4 *)(to + (n / 4 * 8 + e) * PITCH(patch) + n / 2 % 2 * 32);
-        if (t->places == 2) {
-            own[t->gap / 4] = four >> PLACE_BITS;
-            four &= (1 << PLACE_BITS) - 1;
-        }
-        *own = t->as_floats ? as_int4(convert_float4(four)) : four;
+        put_four(t, (local int4 *)(to + (n / 4 * 8 + e) * PITCH(patch) + n / 2 % 2 * 32), four);
     }
 }
 

@@ -55,6 +55,7 @@ typedef struct {
     hm_buffer shapes; /* float [rows][stride], for a kind that has them; or the data's gains */
     uint32_t widest;  /* the units of the largest group */
     bool real;
+    float density; /* the share of its bits that is expected to be 1, or 0; it affects only speed */
     float value_scale; /* 1 / the step of its chains' states, a power of two; 1 for bits */
 } hm_side;
 

@@ -1,5 +1,8 @@
 #include "base/elementary.h"
 
+#include <stdint.h>
+#include <string.h>
+
 /* ln 2 in two parts, of which the first has exact products with exponents. */
 static const double LN2_HIGH = 0x1.62e42fee00000p-1;
 static const double LN2_LOW = 0x1.a39ef35793c76p-33;
@@ -14,7 +17,10 @@ double hm_exp64(double x)
 #pragma GCC unroll 13
     for (int term = 13; term > 0; term--)
         sum = 1 + sum * (r * (1. / term));
-    return ldexp(sum, n);
+    const uint64_t bits = (uint64_t)(1023 + n) << 52;
+    double power = 0;
+    memcpy(&power, &bits, sizeof power);
+    return sum * power;
 }
 
 /* n ln 2 + ln m, with m within a factor sqrt(2) of 1 and ln m = 2 artanh((m - 1) / (m + 1)). */

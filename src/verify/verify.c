@@ -143,6 +143,7 @@ enum {
     MIXED = 65536, /* which learns its variances */
     LISTED = 131072,
     GAINS = 262144, /* learned variances */
+    RARE = 524288,  /* a bit in 4,096 is 1 */
 };
 
 typedef struct {
@@ -255,7 +256,8 @@ static hm_status run_shape(verification *v, shape s)
     const size_t spare_bits = data->row_bytes * 8 - (size_t)s.visible * s.depth;
     for (size_t i = 0; i < s.rows * data->row_bytes; i++) {
         const uint64_t bits = hm_hash(s.visible, i);
-        data->cells[i] = (uint8_t)(bits & bits >> 8);
+        data->cells[i] =
+            (uint8_t)(s.traits & RARE ? (bits % 512 ? 0 : 1U << (bits >> 61)) : bits & bits >> 8);
         if ((i + 1) % data->row_bytes == 0)
             data->cells[i] >>= spare_bits;
     }
@@ -338,6 +340,7 @@ static hm_status run_shapes(verification *v)
         {23, 21, 43, 37, 11, 1, 16, MIXED | CENTRED | INCOMPLETE | TEMPERED, 25},
         {19, 21, 43, 37, 0, 1, 16, GAUSSIAN | LINEAR | GAINS | DAMPED | CENTRED | INCOMPLETE, 25},
         {531, 21, 23, 13, 11, 1, 1, LISTED | WEIGHTED | CENTRED, 5},
+        {21000, 37, 23, 11, 0, 1, 1, LISTED | RARE, 2},
         {70, 21, 23, 13, 0, 1, 16, LISTED | DRELU, 3},
         /* Long enough for a GPU to play all its operations with one program. */
         {19, 9, 5, 5, 8, 20, 1, CATEGORICAL | DRELU | DAMPED | CENTRED, 300},

@@ -15,7 +15,7 @@ enum { HM_CL_INPUT_BUFFERS = 4, HM_CL_PACKED_BUFFERS = 8 };
 /* An activation's tiling, and what it was chosen for. */
 enum { HM_CL_TILINGS = 32 };
 typedef struct {
-    uint32_t key[6];
+    uint32_t key[7];
     bool suits;
     hm_activation_shape shape;
 } hm_cl_tiling;
@@ -198,8 +198,9 @@ void hm_cl_play(hm_cl *cl);
 /* ---- tilings.c ---- */
 
 /* These complete a shape, or return false if the tape cannot take it. `widest` counts the units of
- * the largest item. */
-bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape *shape);
+ * the largest item, and `density` is as in hm_side. */
+bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, float density,
+                           hm_activation_shape *shape);
 bool hm_cl_tile_product(const hm_cl *cl, hm_multiply_shape *shape);
 
 static inline size_t hm_cl_activation_tasks(const hm_activation_shape *s)

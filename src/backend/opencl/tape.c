@@ -138,20 +138,19 @@ static uint16_t has_part(uint16_t mask, int part)
     return mask & BITS[part] ? UINT16_MAX : 0;
 }
 
-/* The first from `earliest` on that leaves half of the device idle, or else that one. */
-static uint16_t quiet_phase(const hm_cl *cl, uint16_t earliest)
+static uint16_t quietest_phase(const hm_cl_tape *tape, uint16_t earliest)
 {
-    for (uint16_t phase = earliest; cl->tape->phases[phase].tasks; phase++)
-        if (2 * cl->tape->phases[phase].tasks <= cl->device.compute_units)
-            return phase;
-    return earliest;
+    uint16_t best = earliest;
+    for (uint16_t phase = earliest; tape->phases[phase].tasks; phase++)
+        if (tape->phases[phase].tasks < tape->phases[best].tasks)
+            best = phase;
+    return best;
 }
 
 /* Finds the first phase in which the operands are ready, and takes them for it. Values are gathered
  * for the next update, so they can wait for a quiet one. */
-static uint16_t schedule(const hm_cl *cl, const hm_cl_work *work, const uint64_t *numbers)
+static uint16_t schedule(hm_cl_tape *tape, const hm_cl_work *work, const uint64_t *numbers)
 {
-    hm_cl_tape *tape = cl->tape;
     uint16_t phase = 0;
     for (size_t i = 0; i < work->operand_count; i++) {
         const hm_cl_operand use = work->operands[i];
@@ -161,7 +160,7 @@ static uint16_t schedule(const hm_cl *cl, const hm_cl_work *work, const uint64_t
                                        buffer->writable[part] & has_part(use.writes, part)));
     }
     if (work->operation == HM_DO_gather_values)
-        phase = quiet_phase(cl, phase);
+        phase = quietest_phase(tape, phase);
     for (size_t i = 0; i < work->operand_count; i++) {
         const hm_cl_operand use = work->operands[i];
         tracked *buffer = &tape->buffers[numbers[i]];
@@ -196,7 +195,7 @@ void hm_cl_record(hm_cl *cl, const hm_cl_work *work)
     if (!hm_cl_works(cl))
         return;
     memcpy(&instruction.shape, work->shape.value, work->shape.size);
-    instruction.phase = schedule(cl, work, instruction.buffers);
+    instruction.phase = schedule(tape, work, instruction.buffers);
     instruction.first = tape->phases[instruction.phase].tasks;
     tape->phases[instruction.phase].tasks += instruction.tasks;
     tape->phases[instruction.phase].instructions++;

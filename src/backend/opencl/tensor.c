@@ -46,17 +46,17 @@ static bool has_bits(const hm_rbm *rbm, const hm_activation *job)
 }
 
 /* The choice takes longer than a small activation does. */
-static bool tile_activation(hm_cl *cl, uint32_t widest, hm_activation_shape *s)
+static bool tile_activation(hm_cl *cl, uint32_t widest, float density, hm_activation_shape *s)
 {
     const uint32_t key[] = {
-        s->block.block.kind, s->block.block.items, s->block.rows, s->input_stride, widest,
-        s->input_scale > 0};
+        s->block.block.kind, s->block.block.items,  s->block.rows, s->input_stride, widest,
+        s->input_scale > 0,  hm_float_bits(density)};
     hm_cl_tiling *known =
         &cl->tilings[hm_hash32(key[0] + 8 * key[1], key[2] + 7 * key[3]) % HM_CL_TILINGS];
     if (memcmp(known->key, key, sizeof key) != 0) {
         memcpy(known->key, key, sizeof key);
         known->shape = *s;
-        known->suits = hm_cl_tile_activation(cl, widest, &known->shape);
+        known->suits = hm_cl_tile_activation(cl, widest, density, &known->shape);
     }
     s->patch = known->shape.patch;
     s->warps = known->shape.warps;
@@ -82,8 +82,9 @@ static bool plan_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation *h
     const bool known = side->real || kind == HM_BINARY || kind == HM_CATEGORICAL;
     const bool drawable = known && side->block_count == 1 && side->widest <= HM_WIDEST_GROUP &&
                           !(side->widest && half->probabilities);
+    const float density = hm_fusable(rbm, target) ? rbm->sides[!target].density : 0;
     return (inputs_only || drawable) && shape->input_scale != HM_LEVEL_ONE &&
-           tile_activation(cl, inputs_only || !side->widest ? 1 : side->widest, shape);
+           tile_activation(cl, inputs_only || !side->widest ? 1 : side->widest, density, shape);
 }
 
 static void record_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation *half,

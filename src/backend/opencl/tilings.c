@@ -35,7 +35,8 @@ typedef struct {
 static const patch PATCHES[] = {[HM_8_BY_32] = {8, 32, 6, 4, 30},
                                 [HM_16_BY_64] = {16, 64, 2, 16, 55},
                                 [HM_32_BY_8_REALS] = {32, 8, 2, 8, 80},
-                                [HM_64_BY_128] = {64, 128, 8, 64, 150}};
+                                [HM_64_BY_128] = {64, 128, 8, 64, 150},
+                                [HM_32_BY_8_SPARSE] = {32, 8}};
 
 static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, uint32_t widest)
 {
@@ -64,7 +65,16 @@ static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, u
     return cycles(cl, hm_cl_activation_tasks(s), task);
 }
 
-static bool can_tile(const hm_cl *cl, const hm_activation_shape *s)
+static double sparse_cycles(const hm_cl *cl, const hm_activation_shape *s, float density)
+{
+    const double cells = fmin(1, HM_LANE * density) * s->input_stride;
+    const load task = {0, s->input_stride + 64 * cells,
+                       .1 * s->input_stride + 50 * cells + (300 << WARP_BITS),
+                       (3 + s->input_stride / 20000. + cells / 48) * ROUND_TRIP};
+    return cycles(cl, hm_cl_activation_tasks(s), task);
+}
+
+static bool can_tile(const hm_cl *cl, float density, const hm_activation_shape *s)
 {
     const uint32_t used = s->warps.across + s->warps.down;
     const bool wgmma =
@@ -72,12 +82,14 @@ static bool can_tile(const hm_cl *cl, const hm_activation_shape *s)
     const bool own[HM_PATCHES] = {[HM_8_BY_32] = true,
                                   [HM_16_BY_64] = s->places == 1 && s->warps.down,
                                   [HM_32_BY_8_REALS] = true,
-                                  [HM_64_BY_128] = wgmma};
+                                  [HM_64_BY_128] = wgmma,
+                                  [HM_32_BY_8_SPARSE] = density > 0 && !used};
     return own[s->patch] && (s->patch == HM_32_BY_8_REALS) == (s->input_scale > 0) &&
            used <= WARP_BITS && s->input_stride <= (uint32_t)HM_WARP_INPUTS << (WARP_BITS - used);
 }
 
-bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape *shape)
+bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, float density,
+                           hm_activation_shape *shape)
 {
     hm_activation_shape s = *shape;
     s.places = 1 + (s.input_scale > 0 || s.input_stride > HM_WARP_INPUTS);
@@ -86,11 +98,12 @@ bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, hm_activation_shape
         for (uint32_t choice = 0; choice < 16; choice++) {
             s.warps = (hm_warps){choice % 4, choice / 4};
             s.items = (PATCHES[s.patch].units << s.warps.across) / widest;
-            if (!s.items || !can_tile(cl, &s))
+            if (!s.items || !can_tile(cl, density, &s))
                 continue;
             s.tasks_down =
                 (uint32_t)hm_ceil_div(s.block.rows, PATCHES[s.patch].rows << s.warps.down);
-            const double time = activation_cycles(cl, &s, widest);
+            const double time = s.patch == HM_32_BY_8_SPARSE ? sparse_cycles(cl, &s, density)
+                                                             : activation_cycles(cl, &s, widest);
             if (time < best) {
                 best = time;
                 *shape = s;
