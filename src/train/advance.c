@@ -84,13 +84,8 @@ static bool run_fused(const hm_learner *learner)
            backend->ops->train(backend, &learner->run);
 }
 
-/* Makes `count` updates, or none if the run must be redone. */
-static hm_status try_run(hm_learner *learner, uint32_t count)
+static void queue_updates(hm_learner *learner, uint32_t count)
 {
-    hm_backend *backend = learner->backend;
-    const double start = hm_seconds();
-    if (backend->queued)
-        copy_state(learner, false);
     hm_learner_prepare(learner, count);
     for (uint32_t i = run_fused(learner) ? count : 0; i < count; i++) {
         hm_units batch;
@@ -99,6 +94,20 @@ static hm_status try_run(hm_learner *learner, uint32_t count)
         hm_variance_learn(learner, phases[HM_POSITIVE], learner->steps[i], learner->done + i);
         hm_learn(learner, phases, learner->steps[i]);
     }
+    learner->done += count;
+}
+
+/* Makes `count` updates, or none if the run must be redone. */
+static hm_status try_run(hm_learner *learner, uint32_t count)
+{
+    hm_backend *backend = learner->backend;
+    const double start = hm_seconds();
+    if (backend->queued)
+        copy_state(learner, false);
+    const uint64_t first = learner->done;
+    while (learner->done < first + count)
+        queue_updates(learner, hm_smaller(learner->capacity, first + count - learner->done));
+    learner->done = first;
     uint32_t events = 0;
     HM_TRY(hm_finish(backend, &events));
 
@@ -109,7 +118,7 @@ static hm_status try_run(hm_learner *learner, uint32_t count)
     }
     learner->done += count;
     learner->run_length =
-        hm_pace(learner->run_length, learner->capacity, count, hm_seconds() - start);
+        hm_pace(learner->run_length, learner->longest_run, count, hm_seconds() - start);
     return events ? answer(learner, events) : HM_OK;
 }
 

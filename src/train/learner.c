@@ -10,8 +10,7 @@
 
 #include <stdlib.h>
 
-/* Bounds on one run's batches, which are gathered ahead. */
-enum { MAX_RUN_UPDATES = 8192, MAX_RUN_BYTES = 64 << 20 };
+enum { MAX_RUN_UPDATES = 8192, MAX_GATHERED_BYTES = 64 << 20 };
 
 static uint64_t stream_key(const hm_learner *learner, hm_stream stream)
 {
@@ -95,9 +94,10 @@ static hm_status create_batches(hm_learner *learner, const hm_data *data)
     };
     const uint32_t rows = room_for(learner, HM_POSITIVE);
     const size_t batch_size = hm_batch_size(&learner->rbm, rows);
-    const uint64_t most =
+    learner->longest_run =
         backend->queued && hm_alone(backend) ? hm_smaller(options->updates, MAX_RUN_UPDATES) : 1;
-    learner->capacity = (uint32_t)hm_smaller(most, hm_ceil_div(MAX_RUN_BYTES, batch_size));
+    learner->capacity =
+        (uint32_t)hm_smaller(learner->longest_run, hm_ceil_div(MAX_GATHERED_BYTES, batch_size));
     learner->gathering = (hm_gathering){
         .row_bytes = (uint32_t)data->row_bytes,
         .conversion = hm_conversion_of(data, learner->rbm.stride[HM_VISIBLE]),

@@ -226,7 +226,7 @@ static hm_status go_through(trial_run *run, const hm_trial *trial)
     HM_TRY(first_update(run));
     HM_TRY(hm_learner_advance(learner, 1));
     hm_witness_state(run->transcript, learner, "second update");
-    learner->run_length = learner->capacity;
+    learner->run_length = learner->longest_run;
     while (learner->done < learner->options.updates)
         HM_TRY(hm_learner_advance(learner, UINT64_MAX));
     hm_witness_state(run->transcript, learner, "last update");
