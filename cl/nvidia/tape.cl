@@ -26,7 +26,17 @@
 _Static_assert(WINDOW <= 1 << SLOT_BITS, "a cursor holds its slot");
 
 /* With more long tasks than this, the second crew starts half a task late. */
-enum { STAGGERED_TASKS = 4, STAGGER_CYCLES = 4000 };
+enum { STAGGERED_TASKS = 4, ACTIVATION_CYCLES = 4000, ROW_CYCLES = 16 };
+
+/* Tiles that follow other work in their phase are out of step already. */
+HM_INLINE uint half_a_task(local const hm_instruction *in, turn now)
+{
+    if ((ulong)OPERATIONS >> HM_DO_move_tile && in->operation >= HM_DO_move_tile && now.awaited)
+        return ROW_CYCLES * ((local const moving *)&in->shape)->shape.learning.step.rows[0];
+    return WGMMA && in->operation >= HM_DO_activate && in->operation < HM_DO_multiply
+               ? ACTIVATION_CYCLES
+               : 0;
+}
 
 #define PLAYER(name)                                                                               \
     HM_INLINE void play_##name(local const hm_instruction *in, uint task, local void *memory,      \
@@ -186,14 +196,13 @@ kernel GROUP_OF(ITEMS) void play_tape(global hm_instruction *tape, uint count,
         }
         local const hm_instruction *in = &window[slot];
         uint task = (CREW + in->tasks) % HM_CREWS;
-        const bool late = WGMMA && task && in->tasks > STAGGERED_TASKS * HM_CREWS &&
-                          in->operation >= HM_DO_activate && in->operation < HM_DO_multiply;
+        const uint late = task && in->tasks > STAGGERED_TASKS * HM_CREWS ? half_a_task(in, now) : 0;
         if (late || task >= in->tasks / HM_CREWS) {
             await(now);
             now.awaited = 0;
         }
         if (late)
-            pause(STAGGER_CYCLES);
+            pause(late);
 #pragma unroll 1
         while (task < in->tasks / HM_CREWS) {
             cursors[get_local_id(0) / 32] = task << SLOT_BITS | slot;

@@ -154,7 +154,7 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
         across *= 2;
     const size_t lanes =
         work & HM_STATISTICS ? hm_lanes(step.rows[HM_NEGATIVE]) << step.centering : 0;
-    while (across > 8 && units <= across * cl->device.compute_units &&
+    while (across > 8 && 2 * units <= across * cl->device.compute_units &&
            lanes * across > 4 * cl->group)
         across /= 2; /* so that an item loads its cells at once */
     learning.shape.unit_bits = __builtin_ctzl(across);

@@ -138,17 +138,19 @@ static uint16_t has_part(uint16_t mask, int part)
     return mask & BITS[part] ? UINT16_MAX : 0;
 }
 
+/* Not the last, which would hold up what follows. */
 static uint16_t quietest_phase(const hm_cl_tape *tape, uint16_t earliest)
 {
     uint16_t best = earliest;
-    for (uint16_t phase = earliest; tape->phases[phase].tasks; phase++)
+    for (uint16_t phase = earliest; phase + 1U < tape->count && tape->phases[phase + 1].tasks;
+         phase++)
         if (tape->phases[phase].tasks < tape->phases[best].tasks)
             best = phase;
     return best;
 }
 
-/* Finds the first phase in which the operands are ready, and takes them for it. Values are gathered
- * for the next update, so they can wait for a quiet one. */
+/* Finds the first phase in which the operands are ready, and takes them for it. What only prepares
+ * a later operation's factors waits for a quiet one. */
 static uint16_t schedule(hm_cl_tape *tape, const hm_cl_work *work, const uint64_t *numbers)
 {
     uint16_t phase = 0;
@@ -159,7 +161,7 @@ static uint16_t schedule(hm_cl_tape *tape, const hm_cl_work *work, const uint64_
             phase = later(phase, later(buffer->readable[part] & has_part(use.reads, part),
                                        buffer->writable[part] & has_part(use.writes, part)));
     }
-    if (work->operation == HM_DO_gather_values)
+    if (work->operation == HM_DO_gather_values || work->operation == HM_DO_pack_factor)
         phase = quietest_phase(tape, phase);
     for (size_t i = 0; i < work->operand_count; i++) {
         const hm_cl_operand use = work->operands[i];
