@@ -116,7 +116,7 @@ static void activate_part(const hm_product_job *job, part own, hm_workspace *wor
     sum_inputs(job, own, workspace);
     for (size_t row = 0; job->activation->to->generators.handle && row < own.rows; row += HM_LANE)
         sample_lane(job, own.tile, (own.first_row + row) / HM_LANE,
-                    smaller(HM_LANE, own.rows - row), workspace->sums[0] + row,
+                    hm_smaller(HM_LANE, own.rows - row), workspace->sums[0] + row,
                     job->activation->probabilities);
 }
 

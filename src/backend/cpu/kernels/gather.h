@@ -82,7 +82,7 @@ static void gather(const void *context, uint32_t task, hm_workspace *workspace)
     const uint64_t update = job->first_update + task / hm_lanes(job->order.batch);
     const uint32_t first = task % hm_lanes(job->order.batch) * HM_LANE;
     const uint32_t batch_rows = hm_batch_rows(job->order, update);
-    const size_t chains = first < batch_rows ? smaller(HM_LANE, batch_rows - first) : 0;
+    const size_t chains = first < batch_rows ? hm_smaller(HM_LANE, batch_rows - first) : 0;
     uint8_t *states = (uint8_t *)job->states.handle + (size_t)task * job->conversion.pitch;
     if (job->listed) {
         gather_lists(job, update, first, chains, states);
@@ -95,8 +95,8 @@ static void gather(const void *context, uint32_t task, hm_workspace *workspace)
         rows[chain] = (const uint8_t *)job->cells.handle +
                       hm_gathered_place(job, update, first + chain) * job->row_bytes;
         keys[chain] = hm_slot_key(job->order, update, first + chain);
-        for (size_t at = 0; at < smaller(job->row_bytes + 63, 1024); at += 64)
-            __builtin_prefetch(rows[chain] + smaller(at, job->row_bytes - 1));
+        for (size_t at = 0; at < hm_smaller(job->row_bytes + 63, 1024); at += 64)
+            __builtin_prefetch(rows[chain] + hm_smaller(at, job->row_bytes - 1));
     }
     if (job->conversion.depth == 1)
         gather_lane(job, 1, rows, keys, chains, states);

@@ -122,7 +122,7 @@ static void activate_groups(const void *context, uint32_t task, hm_workspace *wo
 
     _Static_assert(sizeof workspace->totals >= sizeof(float) * HM_CHUNK * RING, "the rings fit");
     for (; group < end; own.tile++, own.prepared = true) {
-        const size_t units = smaller(HM_TILE, starts[end] - own.tile * HM_TILE);
+        const size_t units = hm_smaller(HM_TILE, starts[end] - own.tile * HM_TILE);
         const size_t whole = hm_group_of(starts, end, own.tile * HM_TILE + units);
         sum_weights(job, job->activation->target, own, units, bits_of_states, false, workspace);
         for (size_t row = 0; row < own.rows; row += BAND) {

@@ -45,7 +45,7 @@ static window window_at(const hm_multiplication *job, bool left, size_t outer, s
     return (window){matrix + hm_place(rounding, left ? outer : term, left ? term : outer),
                     rounding.pitch,
                     (left ? shape->rows : shape->columns) - outer,
-                    smaller(BLOCK, shape->terms - term),
+                    hm_smaller(BLOCK, shape->terms - term),
                     left != (bool)rounding.transposed,
                     hm_range_of(rounding, job->amaxes.handle)};
 }
@@ -238,7 +238,7 @@ static void finish_tile(const hm_multiplication *job, part own, size_t columns,
  * to foresee. */
 INLINE void prefetch_share(const window *w, size_t row, size_t rows)
 {
-    const size_t outers = smaller(HM_TILE, w->outers);
+    const size_t outers = hm_smaller(HM_TILE, w->outers);
     const size_t pieces = w->terms_along_rows ? outers : w->terms;
     const size_t length = w->terms_along_rows ? w->terms : outers;
     for (size_t piece = row; piece < pieces; piece += rows)
@@ -249,12 +249,12 @@ INLINE void prefetch_share(const window *w, size_t row, size_t rows)
 static void sum_tile(const hm_dense_job *job, part own, couple *couples, int64_t totals[][HM_TILE])
 {
     const hm_dense_shape *shape = &job->product->shape;
-    const size_t columns = smaller(HM_TILE, shape->columns - own.tile * HM_TILE);
+    const size_t columns = hm_smaller(HM_TILE, shape->columns - own.tile * HM_TILE);
     memset(totals, 0, own.rows * sizeof *totals);
     for (size_t term = 0; term < shape->terms; term += BLOCK) {
         const window w = window_at(job->product, false, own.tile * HM_TILE, term);
         const window next = window_at(job->product, false, own.tile * HM_TILE,
-                                      smaller(term + BLOCK, shape->terms - 1));
+                                      hm_smaller(term + BLOCK, shape->terms - 1));
         const hm_byte_block *blocks = job->blocks + term / BLOCK * job->padded_rows + own.first_row;
         float lengths[HM_RUNS];
         round_couples(&w, couples);
@@ -277,7 +277,7 @@ static void multiply_tile(const void *context, uint32_t task, hm_workspace *work
     const hm_dense_job *job = context;
     const hm_dense_shape *shape = &job->product->shape;
     const part own = begin_part(job->split, task, workspace);
-    const size_t columns = smaller(HM_TILE, shape->columns - own.tile * HM_TILE);
+    const size_t columns = hm_smaller(HM_TILE, shape->columns - own.tile * HM_TILE);
     sum_tile(job, own, (couple *)workspace->table, workspace->totals);
     if (shape->finish != HM_INPUTS) {
         finish_tile(job->product, own, columns, workspace);

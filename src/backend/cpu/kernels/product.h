@@ -35,14 +35,14 @@ INLINE part begin_part(hm_split split, uint32_t task, hm_workspace *workspace)
     const size_t first = chunk * split.chunk_rows;
     const bool prepared = workspace->prepared == split.first_stamp + chunk;
     workspace->prepared = split.first_stamp + chunk;
-    return (part){first, smaller(split.chunk_rows, split.rows - first), task % split.tiles,
+    return (part){first, hm_smaller(split.chunk_rows, split.rows - first), task % split.tiles,
                   prepared};
 }
 
 /* How many of a tile's units are not padding. */
 INLINE size_t tile_units(const hm_rbm *rbm, int side, size_t tile)
 {
-    return smaller(HM_TILE, rbm->units[side] - tile * HM_TILE);
+    return hm_smaller(HM_TILE, rbm->units[side] - tile * HM_TILE);
 }
 
 /* ---- Lists ---- */
@@ -80,15 +80,15 @@ static void prepare_selection(hm_selection *selection, hm_bits of, size_t height
     }
 
     /* Blocks pay only while their lists stay long. */
-    const size_t most = smaller(HM_MAX_BLOCKS, 1 + count / of.rows / SHORTEST_LIST);
+    const size_t most = hm_smaller(HM_MAX_BLOCKS, 1 + count / of.rows / SHORTEST_LIST);
     selection->block_words =
-        hm_ceil_div(of.words, smaller(most, hm_ceil_div(of.words, BLOCK_WORDS)));
+        hm_ceil_div(of.words, hm_smaller(most, hm_ceil_div(of.words, BLOCK_WORDS)));
     selection->blocks = hm_ceil_div(of.words, selection->block_words);
     uint32_t *start = selection->starts;
     for (size_t first = 0; first < of.words; first += selection->block_words)
         for (size_t row = 0; row < of.rows; row++) {
             uint32_t *end = selection->offsets + *start;
-            for (size_t word = first; word < smaller(of.words, first + selection->block_words);
+            for (size_t word = first; word < hm_smaller(of.words, first + selection->block_words);
                  word++)
                 end = list_word(of.bits[word * of.pitch + row], (of.first_word + word) * 64, end);
             UNROLLED (i, LIST_STEP)
@@ -137,9 +137,9 @@ INLINE void add_list(const hm_selection *selection, size_t index, const hm_line 
     const uint32_t *list = selection->offsets + selection->starts[index];
     const size_t count = selection->starts[index + 1] - selection->starts[index];
     if (first)
-        add_run(tile, list, list + smaller(count, LIST_RUN), kind, true, (ints *)sums);
+        add_run(tile, list, list + hm_smaller(count, LIST_RUN), kind, true, (ints *)sums);
     for (size_t done = first ? LIST_RUN : 0; done < count; done += LIST_RUN)
-        add_run(tile, list + done, list + smaller(count, done + LIST_RUN), kind, false,
+        add_run(tile, list + done, list + hm_smaller(count, done + LIST_RUN), kind, false,
                 (ints *)sums);
 }
 
@@ -322,7 +322,7 @@ static void sum_weights(const hm_product_job *job, int target, part own, size_t 
     for (size_t first = 0; first < grid.height; first += HM_SPAN) {
         if (long_sums || !own.prepared) {
             const hm_bits bits = {workspace->bits[0], HM_BIT_PITCH, own.rows, first / 64,
-                                  smaller(HM_SPAN, grid.height - first) / 64};
+                                  hm_smaller(HM_SPAN, grid.height - first) / 64};
             source(job, own, bits.first_word, bits.words, workspace);
             prepare_selection(selection, bits, grid.height, OF_WEIGHTS);
         }

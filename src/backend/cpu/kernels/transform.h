@@ -54,7 +54,7 @@ static void mark_couples(const hm_product_job *job, part own, size_t first, size
         for (size_t at = first; at < end; at += BLOCK) {
             const uint16_t *levels = row_levels(job, own.first_row + row) + at;
             uint8_t marks[BLOCK / 2] = {0};
-            for (size_t i = 0; i < smaller(BLOCK, end - at) / 2; i += WIDTH)
+            for (size_t i = 0; i < hm_smaller(BLOCK, end - at) / 2; i += WIDTH)
                 store_bytes(marks + i, (uints)(*(const uints *)(levels + 2 * i) != 0) & 1);
             workspace->bits[(at - first) / BLOCK][row] = collect_bits(marks, 0);
         }
@@ -107,8 +107,8 @@ static void sum_levels(const hm_product_job *job, part own, hm_workspace *worksp
     memset(workspace->totals, 0, own.rows * sizeof *workspace->totals);
     for (size_t at = 0; at < grid.height; at += BLOCK) {
         if (at % HM_SPAN == 0 && (is_long(job->rbm, target) || !own.prepared))
-            mark_couples(job, own, at, smaller(at + HM_SPAN, grid.height), workspace);
-        join_lines(hm_tile(grid, own.tile) + at, smaller(BLOCK, grid.height - at), couples);
+            mark_couples(job, own, at, hm_smaller(at + HM_SPAN, grid.height), workspace);
+        join_lines(hm_tile(grid, own.tile) + at, hm_smaller(BLOCK, grid.height - at), couples);
         for (size_t row = 0; row < own.rows; row++) {
             const uint16_t *levels = row_levels(job, own.first_row + row) + at;
             const uint64_t marks = workspace->bits[at % HM_SPAN / BLOCK][row];

@@ -19,7 +19,7 @@ typedef struct {
 INLINE cells load_cells(const hm_learning_job *job, int side, int phase, size_t lane, size_t unit)
 {
     const size_t stride = job->rbm->stride[side];
-    const size_t chains = smaller(HM_LANE, job->step.rows[phase] - lane * HM_LANE);
+    const size_t chains = hm_smaller(HM_LANE, job->step.rows[phase] - lane * HM_LANE);
     cells loaded = {0};
     if (side == HM_VISIBLE) {
         const hm_units *visible = job->phases[phase].visible;
@@ -72,7 +72,7 @@ INLINE void dot_lane(const hm_learning_job *job, int side, int phase, size_t lan
     int64_t dots[HM_LANE] = {0};
     for (size_t first = 0; first < units; first += RUN) {
         ints sums[HM_LANE] = {0};
-        for (size_t unit = first; unit < smaller(units, first + RUN); unit += WIDTH) {
+        for (size_t unit = first; unit < hm_smaller(units, first + RUN); unit += WIDTH) {
             const cells values = load_cells(job, side, phase, lane, unit);
             const shorts offsets = (shorts)load_offsets(means + unit);
             UNROLLED (chain, HM_LANE)
@@ -236,7 +236,7 @@ INLINE void count_tile(const hm_learning_job *job, int side, size_t tile,
         const size_t run = job->step.centering ? CROSS_LANES : lanes;
         for (size_t first = 0; first < lanes; first += run)
             for (size_t i = 0; i < units; i += WIDTH)
-                count_lanes(job, side, phase, first, smaller(lanes, first + run),
+                count_lanes(job, side, phase, first, hm_smaller(lanes, first + run),
                             tile * HM_TILE + i, totals + i);
     }
 }

@@ -87,9 +87,4 @@ INLINE ints element_numbers(void)
     return *(const ints *)numbers;
 }
 
-INLINE size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 #endif

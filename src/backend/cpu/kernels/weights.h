@@ -190,7 +190,7 @@ INLINE void update_part(const hm_learning_job *job, part own, bool balanced, boo
     for (size_t row = 0; row < own.rows; row++) {
         prefetch_row(own, row, gap, weights);
         prefetch_row(own, row, gap, velocities);
-        prefetch_line(&lines[smaller(row + AHEAD, own.rows - 1)]);
+        prefetch_line(&lines[hm_smaller(row + AHEAD, own.rows - 1)]);
         prefetch_line(transposed(rbm, own.first_row + row, own.tile) + row % HM_TILE);
         const ints *sums[2];
         UNROLLED (phase, 2) {
