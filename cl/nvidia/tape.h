@@ -15,7 +15,7 @@ enum {
 
 /* An activation's: what one warp sums, as units by chains, and the way in which they are drawn.
  * Bits are binary units that need no values or means, and a mixed block is both plain and groups.
- * The sparse patch draws only bits. */
+ * The last patch has only the first way. */
 enum { HM_8_BY_32, HM_16_BY_64, HM_32_BY_8_REALS, HM_64_BY_128, HM_32_BY_8_SPARSE, HM_PATCHES };
 enum { HM_DRAW_BITS, HM_DRAW_PLAIN, HM_DRAW_GROUPS, HM_DRAW_BOTH, HM_DRAW_SHAPED, HM_WAYS };
 enum { HM_ACTIVATIONS = HM_32_BY_8_SPARSE * HM_WAYS + 1 };
@@ -60,7 +60,7 @@ typedef struct {
 } hm_activation_shape;
 
 enum { HM_SUM_ROWS = 16, HM_SUM_COLUMNS = 32, HM_SUM_TERMS = 32 }; /* see tape_terms.cl */
-enum { HM_POOL_WORDS = 672 };
+enum { HM_POOL_WORDS = 672 }; /* longs, in whole lines: a warp's share of the sums, and a count */
 
 typedef struct {
     hm_dense_shape dense;

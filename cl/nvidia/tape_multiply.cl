@@ -118,16 +118,17 @@ HM_INLINE uint finish_task(local const multiplication *instruction, const int fi
 }
 
 /* Adds a section's sums to their pool, whose last word counts the sections. The last to come gets
- * the totals as its first share, and leaves the pool 0 again. */
+ * the totals as its first share, and leaves the pool 0 again. The shares' padding comes along,
+ * so the sums are unsigned. */
 HM_INLINE bool pool_sums(global long *pool, uint sections, local multiplication_memory *memory)
 {
     enum { SUMS = 4 * SUMS_HALF(0, 0), EACH = (SUMS + GROUP - 1) / GROUP };
     _Static_assert(SUMS < HM_POOL_WORDS, "a pool holds a share");
-    local long *shares = (local long *)memory->shares;
+    local ulong *shares = (local ulong *)memory->shares;
     MEET();
     UNROLLED (i, EACH) {
         const uint at = min(i * GROUP + ITEM, SUMS - 1U);
-        long sum = 0;
+        ulong sum = 0;
         UNROLLED (share, CREW_WARPS)
             sum += shares[share * SUMS + at];
         if (i * GROUP + ITEM < SUMS)

@@ -1,6 +1,6 @@
 /* The tape's patch for bits that are nearly all 0. A task has 32 units in one lane. Its items list
  * the cells that have a bit, and its warps take turns to add those inputs' weights, with a thread
- * to each unit. They lie side by side in the other target's planes. */
+ * to each unit. It takes them from the other target's planes, where an input's lie together. */
 #include "cl/nvidia/tape_sums.cl"
 
 enum { SCANNED_FOURS = 5, SCANNED_CELLS = SCANNED_FOURS * GROUP * 16, ADDED_AT_ONCE = 6 };

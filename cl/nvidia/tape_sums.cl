@@ -1,6 +1,5 @@
 /* The inputs of an activation on the tape. A task has some items in some chains. Each of its warps
- * multiplies a *patch* of units by chains, and leaves its share of their
- * sums in local memory. */
+ * takes a *patch* of units by chains, and leaves its share of their sums in local memory. */
 #include "cl/nvidia/tape_crew.cl"
 
 #define ONE_LANE(patch) ((patch) == HM_32_BY_8_REALS || (patch) == HM_32_BY_8_SPARSE)

@@ -167,7 +167,7 @@ hm_status hm_learner_advance(hm_learner *learner, uint64_t limit)
         HM_TRY(hm_variance_prepare(learner, &wanted));
     while (wanted && learner->done == first)
         HM_TRY(hm_alone(learner->backend)
-                   ? try_run(learner, wanted < learner->run_length ? wanted : learner->run_length)
+                   ? try_run(learner, hm_smaller(wanted, learner->run_length))
                    : try_together(learner));
     const uint64_t made = learner->done - first;
     if (learner->trajectory && made && (made == to_review || made == left))

@@ -36,9 +36,10 @@ struct hm_learner {
     hm_buffer half_sums;  /* as in hm_reshaping_job, if the hidden units have shapes */
     uint64_t done;
 
-    hm_step *steps;                   /* of the gathered batches */
-    uint32_t capacity;                /* the most of those */
-    uint32_t run_length, longest_run; /* the first follows the device's speed */
+    hm_step *steps;       /* of the gathered batches */
+    uint32_t capacity;    /* the most batches that are gathered at once */
+    uint32_t longest_run; /* in updates */
+    uint32_t run_length;  /* follows the device's speed */
     hm_buffer snapshot[HM_STATE_BUFFERS];
 };
 

@@ -61,8 +61,9 @@ static hm_status start_from(hm_backend *backend, const hm_data *data, const hm_s
 
     HM_TRY(hm_rbm_create(backend, layer, true, rbm));
     hm_rbm_set_schema(backend, rbm, schema);
-    for (size_t v = 0; v < layer->visible && !hm_has_reals(schema); v++)
-        rbm->sides[HM_VISIBLE].density += (float)(totals[v] / data->rows / layer->visible);
+    if (!hm_has_reals(schema))
+        for (size_t v = 0; v < layer->visible; v++)
+            rbm->sides[HM_VISIBLE].density += (float)(totals[v] / data->rows / layer->visible);
     if (options->optimizer == HM_OPTIMIZER_ADAM)
         rbm->squares = hm_buffer_allocate(backend, rbm->weights.size, "Adam's squared gradients");
     for (int side = 0; side < 2 && options->centering; side++)

@@ -227,6 +227,7 @@ static hm_status go_through(trial_run *run, const hm_trial *trial)
     HM_TRY(hm_learner_advance(learner, 1));
     hm_witness_state(run->transcript, learner, "second update");
     learner->run_length = learner->longest_run;
+    learner->capacity -= learner->capacity / 2; /* so that the run gathers twice */
     while (learner->done < learner->options.updates)
         HM_TRY(hm_learner_advance(learner, UINT64_MAX));
     hm_witness_state(run->transcript, learner, "last update");

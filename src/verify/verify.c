@@ -340,7 +340,7 @@ static hm_status run_shapes(verification *v)
         {23, 21, 43, 37, 11, 1, 16, MIXED | CENTRED | INCOMPLETE | TEMPERED, 25},
         {19, 21, 43, 37, 0, 1, 16, GAUSSIAN | LINEAR | GAINS | DAMPED | CENTRED | INCOMPLETE, 25},
         {531, 21, 23, 13, 11, 1, 1, LISTED | WEIGHTED | CENTRED, 5},
-        {21000, 37, 23, 11, 0, 1, 1, LISTED | RARE, 2},
+        {66000, 37, 13, 11, 0, 1, 1, LISTED | RARE, 2},
         {70, 21, 23, 13, 0, 1, 16, LISTED | DRELU, 3},
         /* Long enough for a GPU to play all its operations with one program. */
         {19, 9, 5, 5, 8, 20, 1, CATEGORICAL | DRELU | DAMPED | CENTRED, 300},

@@ -175,7 +175,7 @@ typedef struct {
     } built[HM_CL_PLAYERS];             /* the latest first */
     hm_cl_repertoire seen, seen_before; /* in this spell of operations, and in the last */
     uint32_t operations, breaks;        /* of this one */
-    double start;                       /* likewise */
+    double start;                       /* of this one, or the end of a later build */
 } hm_cl_players;
 
 /* False, with no change, if their editions differ. */

@@ -8,8 +8,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SPELL = 4000, MANY_BREAKS = SPELL / 20 }; /* operations */
-static const double LONG_SPELL = .1; /* seconds, after which one with many breaks ends early */
+/* A spell ends after so many operations, or after LONG_SPELL seconds without a build if many of
+ * them have broken a tape off. */
+enum { SPELL = 4000, MANY_BREAKS = SPELL / 20 };
+static const double LONG_SPELL = .1;
 enum { LISTED = 64, MOST_SPARE = 4 };
 
 static bool agree(uint32_t a, uint32_t b)
@@ -61,6 +63,7 @@ cl_kernel hm_cl_build_player(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire
     memmove(players->built + 1, players->built, sizeof players->built - sizeof *players->built);
     players->built->has = needed;
     players->built->kernel = kernel;
+    players->start = hm_seconds();
     return kernel;
 }
 
@@ -75,7 +78,7 @@ static void build_listed(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire wan
     hm_cl_repertoire list[1 + LISTED] = {wanted};
     size_t size = 0;
     unsigned char *bytes = hm_cache_load(key, &size);
-    size = !bytes ? 0 : size < LISTED * sizeof *list ? size : LISTED * sizeof *list;
+    size = bytes ? hm_smaller(size, LISTED * sizeof *list) : 0;
     if (size)
         memcpy(list + 1, bytes, size);
     free(bytes);

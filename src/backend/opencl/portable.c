@@ -152,11 +152,12 @@ hm_cl_learning hm_cl_learn_units(hm_cl *cl, const hm_rbm *rbm, const hm_phase ph
     size_t across = hm_smaller(cl->group, 32);
     while (across < cl->group && units > across * cl->device.compute_units)
         across *= 2;
-    const size_t lanes =
+    /* Many lanes take more tasks, until an item has four loads. Centering doubles those. */
+    const size_t loads =
         work & HM_STATISTICS ? hm_lanes(step.rows[HM_NEGATIVE]) << step.centering : 0;
     while (across > 8 && 2 * units <= across * cl->device.compute_units &&
-           lanes * across > 4 * cl->group)
-        across /= 2; /* so that an item loads its cells at once */
+           loads * across / 4 > cl->group)
+        across /= 2;
     learning.shape.unit_bits = __builtin_ctzl(across);
     learning.shape.work = work;
     for (int phase = 0; phase < 2 && phases; phase++) {

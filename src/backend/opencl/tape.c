@@ -84,7 +84,7 @@ static void play(hm_cl *cl)
                                      (1 + count) * sizeof *tape->sorted, tape->sorted, 0, NULL,
                                      NULL),
                 "clEnqueueWriteBuffer");
-    const uint32_t patience = cl->patience < ROLL_CALL_PATIENCE ? cl->patience : ROLL_CALL_PATIENCE;
+    const uint32_t patience = hm_smaller(cl->patience, ROLL_CALL_PATIENCE);
     hm_cl_argument arguments[3 + HM_TAPE_BUFFERS] = {HM_BUFFER(reel), HM_VALUE(count),
                                                      HM_VALUE(patience)};
     for (uint32_t i = 0; i < HM_TAPE_BUFFERS; i++)
@@ -138,7 +138,7 @@ static uint16_t has_part(uint16_t mask, int part)
     return mask & BITS[part] ? UINT16_MAX : 0;
 }
 
-/* Not the last, which would hold up what follows. */
+/* Among `earliest` and the later ones but the last, which would hold up what follows. */
 static uint16_t quietest_phase(const hm_cl_tape *tape, uint16_t earliest)
 {
     uint16_t best = earliest;
@@ -149,8 +149,8 @@ static uint16_t quietest_phase(const hm_cl_tape *tape, uint16_t earliest)
     return best;
 }
 
-/* Finds the first phase in which the operands are ready, and takes them for it. What only prepares
- * a later operation's factors waits for a quiet one. */
+/* Finds the first phase in which the operands are ready, and takes them for it. Gathering values
+ * and packing are often ready long before they are needed, so they wait for a quiet one. */
 static uint16_t schedule(hm_cl_tape *tape, const hm_cl_work *work, const uint64_t *numbers)
 {
     uint16_t phase = 0;
@@ -209,7 +209,7 @@ void hm_cl_record(hm_cl *cl, const hm_cl_work *work)
         tape->tasks > (size_t)MOST_TASKS * cl->device.compute_units) {
         play(cl);
         hm_cl_check(cl, clFlush(cl->queue), "clFlush");
-        tape->length = tape->length < CAPACITY ? 2 * tape->length : CAPACITY;
+        tape->length = hm_smaller(2 * tape->length, CAPACITY);
     }
 }
 

@@ -82,7 +82,8 @@ static bool plan_activation(hm_cl *cl, const hm_rbm *rbm, const hm_activation *h
     const bool known = side->real || kind == HM_BINARY || kind == HM_CATEGORICAL;
     const bool drawable = known && side->block_count == 1 && side->widest <= HM_WIDEST_GROUP &&
                           !(side->widest && half->probabilities);
-    const float density = hm_fusable(rbm, target) ? rbm->sides[!target].density : 0;
+    const bool only_bits = hm_fusable(rbm, target) && !job->values && !job->means;
+    const float density = only_bits ? rbm->sides[!target].density : 0;
     return (inputs_only || drawable) && shape->input_scale != HM_LEVEL_ONE &&
            tile_activation(cl, inputs_only || !side->widest ? 1 : side->widest, density, shape);
 }

@@ -58,7 +58,7 @@ void hm_cl_tape_multiply(hm_backend *backend, const hm_multiplication *job)
                                   amax_part(d->left.scale == 0, d->left.amax) |
                                       amax_part(d->right.scale == 0, d->right.amax),
                                   amax_part(d->amax != HM_NO_AMAX, d->amax)};
-    const uint32_t finish = d->finish == HM_SUMS ? 0 : d->finish - HM_INPUTS;
+    const uint32_t variant = d->finish == HM_SUMS ? 0 : d->finish - HM_INPUTS;
     const uint32_t layout = d->left.transposed    ? HM_LEFT_TRANSPOSED
                             : d->right.transposed ? HM_RIGHT_TRANSPOSED
                                                   : HM_NONE_TRANSPOSED;
@@ -66,7 +66,7 @@ void hm_cl_tape_multiply(hm_backend *backend, const hm_multiplication *job)
     const hm_buffer pools =
         shape.sections > 1 ? hm_cl_scratch(cl, HM_CL_POOLS, cl->device.compute_units * pool_size)
                            : (hm_buffer){0};
-    HM_RECORD(cl, multiply + finish * HM_LAYOUTS + layout, HM_CL_ANY, hm_cl_product_tasks(&shape),
+    HM_RECORD(cl, multiply + variant * HM_LAYOUTS + layout, HM_CL_ANY, hm_cl_product_tasks(&shape),
               shape, HM_IN(left.handle), HM_IN(right.handle), amaxes, HM_OUT(job->outputs.handle),
               HM_IN(job->biases.handle), HM_IN(job->values.handle), HM_OUT(job->velocities.handle),
               HM_OUT(job->squares.handle), HM_OUT(pools.handle));

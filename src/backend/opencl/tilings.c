@@ -112,14 +112,18 @@ bool hm_cl_tile_activation(const hm_cl *cl, uint32_t widest, float density,
     return best < INFINITY;
 }
 
-/* A narrow layer has too few tasks to fill the device. Pooling takes as long as two steps. */
+/* A narrow layer has too few tasks to fill the device. In a round, each of a task's warps takes a
+ * step, and pooling takes as long as two rounds. */
 static void cut_into_sections(const hm_cl *cl, hm_multiply_shape *s)
 {
     const hm_dense_shape *d = &s->dense;
-    const size_t steps = hm_ceil_div(d->terms, HM_SUM_TERMS << WARP_BITS);
-    const size_t sections = hm_smaller(steps, cl->device.compute_units / hm_cl_product_tasks(s));
-    if (d->finish == HM_FORWARD && !d->left.transposed && !d->right.transposed &&
-        !s->warps.across && !s->warps.down && sections && hm_ceil_div(steps, sections) + 2 < steps)
+    const size_t tasks = hm_cl_product_tasks(s);
+    if (d->finish != HM_FORWARD || d->left.transposed || d->right.transposed || s->warps.across ||
+        s->warps.down || !tasks || tasks > cl->device.compute_units)
+        return;
+    const size_t rounds = hm_ceil_div(d->terms, HM_SUM_TERMS << WARP_BITS);
+    const size_t sections = hm_smaller(rounds, cl->device.compute_units / tasks);
+    if (hm_ceil_div(rounds, sections) + 2 < rounds)
         s->sections = (uint32_t)sections;
 }
 
