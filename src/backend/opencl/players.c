@@ -100,6 +100,8 @@ void hm_cl_count_operation(hm_cl *cl, hm_cl_players *players, hm_cl_repertoire o
         1U << HM_DO_expand_lists | 1U << HM_DO_gather_values | 1U << HM_DO_gather_states;
     const bool same = hm_cl_add_repertoire(&players->seen, own);
     players->breaks += breaks;
+    if (same && breaks && players->breaks == MANY_BREAKS) /* one from the cache need not wait */
+        build_listed(cl, players, players->seen, false);
     const bool costly = same && players->breaks >= MANY_BREAKS;
     if (same && ++players->operations < SPELL &&
         !(costly && hm_seconds() > players->start + LONG_SPELL))
