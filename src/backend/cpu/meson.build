@@ -13,6 +13,12 @@ spared = get_option('b_sanitize') == 'none' ? [] : [
   '-fno-sanitize-address-use-after-scope',
 ]
 
+# Sanitized tests spend most of their time in this set. It runs twice as fast when vector.h inlines
+# and unrolls it as usual, which repays the longer build. The checks stay.
+if get_option('b_sanitize') != 'none' and 'avx2' in instruction_sets
+  instruction_sets += {'avx2': avx2 + ['-O2', '-U__SANITIZE_ADDRESS__']}
+endif
+
 foreach name, flags : instruction_sets
   library_parts += static_library(name, name + '.c',
     c_args: flags + spared + arithmetic_flags,
