@@ -13,10 +13,9 @@ spared = get_option('b_sanitize') == 'none' ? [] : [
   '-fno-sanitize-address-use-after-scope',
 ]
 
-# Sanitized tests spend most of their time in this set. It runs twice as fast when vector.h inlines
-# and unrolls it as usual, which repays the longer build. The checks stay.
+# Sanitized tests spend most of their time in this set: see vector.h.
 if get_option('b_sanitize') != 'none' and 'avx2' in instruction_sets
-  instruction_sets += {'avx2': avx2 + ['-O2', '-U__SANITIZE_ADDRESS__']}
+  instruction_sets += {'avx2': avx2 + ['-O2']}
 endif
 
 foreach name, flags : instruction_sets

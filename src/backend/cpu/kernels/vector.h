@@ -6,8 +6,9 @@
 
 #include "backend/cpu/tasks.h"
 
-/* With every access checked, or with no optimiser, the inlined kernels take long to build. */
-#if defined __SANITIZE_ADDRESS__ || !defined __OPTIMIZE__
+/* With every access checked, or with no optimiser, the inlined kernels take long to build. Only
+ * AVX2's, where sanitized tests spend most of their time, repay that. */
+#if (defined __SANITIZE_ADDRESS__ && VECTOR_BYTES != 32) || !defined __OPTIMIZE__
 #define INLINE static inline
 #define UNROLLED(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #else
