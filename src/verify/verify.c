@@ -249,10 +249,8 @@ static hm_status give_traits(hm_data *data, unsigned traits)
     return traits & INCOMPLETE ? hide_cells(data) : HM_OK;
 }
 
-static hm_status run_shape(verification *v, shape s)
+static void fill_cells(hm_data *data, shape s)
 {
-    hm_data *data = NULL;
-    HM_TRY(hm_data_create(s.rows, s.visible, s.depth, &data));
     const size_t spare_bits = data->row_bytes * 8 - (size_t)s.visible * s.depth;
     for (size_t i = 0; i < s.rows * data->row_bytes; i++) {
         const uint64_t bits = hm_hash(s.visible, i);
@@ -261,6 +259,13 @@ static hm_status run_shape(verification *v, shape s)
         if ((i + 1) % data->row_bytes == 0)
             data->cells[i] >>= spare_bits;
     }
+}
+
+static hm_status run_shape(verification *v, shape s)
+{
+    hm_data *data = NULL;
+    HM_TRY(hm_data_create(s.rows, s.visible, s.depth, &data));
+    fill_cells(data, s);
     hm_trial trial = {data, hm_default_options(),
                       s.traits & NETWORK ? hm_run_network_stages : NULL};
     hm_options *options = &trial.options;

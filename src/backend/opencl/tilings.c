@@ -36,7 +36,7 @@ static const patch PATCHES[] = {[HM_8_BY_32] = {8, 32, 6, 4, 30},
                                 [HM_16_BY_64] = {16, 64, 2, 16, 55},
                                 [HM_32_BY_8_REALS] = {32, 8, 2, 8, 80},
                                 [HM_64_BY_128] = {64, 128, 8, 64, 150},
-                                [HM_32_BY_8_SPARSE] = {32, 8}};
+                                [HM_32_BY_8_SPARSE] = {.units = 32, .rows = 8}};
 
 static double activation_cycles(const hm_cl *cl, const hm_activation_shape *s, uint32_t widest)
 {
