@@ -209,7 +209,7 @@ void hm_cl_record(hm_cl *cl, const hm_cl_work *work)
         tape->tasks > (size_t)MOST_TASKS * cl->device.compute_units) {
         play(cl);
         hm_cl_check(cl, clFlush(cl->queue), "clFlush");
-        tape->length = hm_smaller((size_t)2 * tape->length, CAPACITY);
+        tape->length = hm_smaller(tape->length << 1, CAPACITY);
     }
 }
 
