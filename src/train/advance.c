@@ -18,16 +18,16 @@
  * switches its unit off for good. */
 static const float RESTRAINT = .875F;
 
-void hm_learner_prepare(hm_learner *learner, uint32_t count)
+void hm_learner_prepare(hm_learner *learner, uint64_t first, uint32_t count)
 {
     hm_gathering *gathering = &learner->gathering;
-    gathering->first_update = learner->done;
+    gathering->first_update = first;
     gathering->count = count;
     if (gathering->order.batch && !hm_gathers_singly(learner))
         learner->backend->ops->gather(learner->backend, gathering);
     for (uint32_t i = 0; i < count; i++) {
         hm_step *step = &learner->steps[i];
-        *step = hm_scheduled_step(&learner->options, gathering->order, learner->done + i);
+        *step = hm_scheduled_step(&learner->options, gathering->order, first + i);
         if (learner->trajectory && learner->options.rate > 0) { /* a short batch is noisier */
             const double rows = fmin(hm_whole_batch(gathering->order), gathering->order.rows);
             const double factor = hm_course_rate(&learner->trajectory->course) /
@@ -37,7 +37,7 @@ void hm_learner_prepare(hm_learner *learner, uint32_t count)
         }
     }
     learner->run.steps = learner->steps;
-    learner->run.first_update = learner->done;
+    learner->run.first_update = first;
     learner->run.count = count;
 }
 
@@ -84,17 +84,16 @@ static bool run_fused(const hm_learner *learner)
            backend->ops->train(backend, &learner->run);
 }
 
-static void queue_updates(hm_learner *learner, uint32_t count)
+static void queue_updates(hm_learner *learner, uint64_t first, uint32_t count)
 {
-    hm_learner_prepare(learner, count);
+    hm_learner_prepare(learner, first, count);
     for (uint32_t i = run_fused(learner) ? count : 0; i < count; i++) {
         hm_units batch;
         hm_phase phases[2];
         hm_sample_phases(learner, i, &batch, phases);
-        hm_variance_learn(learner, phases[HM_POSITIVE], learner->steps[i], learner->done + i);
+        hm_variance_learn(learner, phases[HM_POSITIVE], learner->steps[i], first + i);
         hm_learn(learner, phases, learner->steps[i]);
     }
-    learner->done += count;
 }
 
 /* Makes `count` updates, or none if the run must be redone. */
@@ -104,10 +103,8 @@ static hm_status try_run(hm_learner *learner, uint32_t count)
     const double start = hm_seconds();
     if (backend->queued)
         copy_state(learner, false);
-    const uint64_t first = learner->done;
-    while (learner->done < first + count)
-        queue_updates(learner, hm_smaller(learner->capacity, first + count - learner->done));
-    learner->done = first;
+    for (uint32_t made = 0; made < count; made += learner->capacity)
+        queue_updates(learner, learner->done + made, hm_smaller(learner->capacity, count - made));
     uint32_t events = 0;
     HM_TRY(hm_finish(backend, &events));
 
@@ -128,7 +125,7 @@ static hm_status try_together(hm_learner *learner)
     hm_backend *backend = learner->backend;
     if (backend->queued)
         copy_state(learner, false);
-    hm_learner_prepare(learner, 1);
+    hm_learner_prepare(learner, learner->done, 1);
     const hm_step step = learner->steps[0];
     for (int phase = 0; phase < 2; phase++)
         learner->steps[0].rows[phase] = hm_cut_share(learner->shares[phase], step.rows[phase]).own;

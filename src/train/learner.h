@@ -79,8 +79,8 @@ static inline bool hm_gathers_singly(const hm_learner *learner)
     return learner->data->missing || learner->variance || hm_both_real(&learner->rbm);
 }
 
-/* Gathers the next `count` batches, at most `capacity`, and schedules their updates in `run`. */
-void hm_learner_prepare(hm_learner *learner, uint32_t count);
+/* Gathers the batches of `count` updates, at most `capacity`, and schedules those in `run`. */
+void hm_learner_prepare(hm_learner *learner, uint64_t first, uint32_t count);
 /* Makes one run of at most `limit` updates, and of at least one if any is left. */
 hm_status hm_learner_advance(hm_learner *learner, uint64_t limit);
 

@@ -144,7 +144,7 @@ static hm_status first_update(trial_run *run)
     hm_rbm *rbm = &run->learner.rbm;
     const hm_run *parts = &run->learner.run;
     const hm_units *chain = parts->chain;
-    hm_learner_prepare(&run->learner, 1);
+    hm_learner_prepare(&run->learner, run->learner.done, 1);
     const hm_step step = parts->steps[0];
     const hm_imputer *imputer = &run->learner.imputer;
     const hm_units *batch = imputer->sweeps ? &imputer->visible : &parts->batches;

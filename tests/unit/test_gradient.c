@@ -26,7 +26,7 @@ static size_t positive_phase(hm_learner *learner, float *visible, float *hidden)
 {
     hm_units batch;
     hm_phase phases[2];
-    hm_learner_prepare(learner, 1);
+    hm_learner_prepare(learner, learner->done, 1);
     hm_sample_phases(learner, 0, &batch, phases);
     const size_t rows = learner->steps->rows[HM_POSITIVE];
     assert_ok(

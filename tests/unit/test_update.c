@@ -478,7 +478,7 @@ static double follow_learner(hm_backend *backend, const hm_data *data, const hm_
     for (; learner.done < options->updates; learner.done++) {
         hm_units rows;
         hm_phase sources[2];
-        hm_learner_prepare(&learner, 1);
+        hm_learner_prepare(&learner, learner.done, 1);
         hm_sample_phases(&learner, 0, &rows, sources);
         const hm_step step = learner.steps[0];
         const batch phases[2] = {read_phase(backend, rbm, sources[0], step.rows[0]),
